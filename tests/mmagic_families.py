@@ -10,7 +10,7 @@ from mmagic.models.editors import stylegan1, stylegan2
 from sample_data import make_image
 
 from mmgdpp import plugin
-from mmgdpp.engine.config_resolution import set_data_root
+from mmgdpp.engine.config.resolution import set_data_root
 from mmgdpp.utils.nested import iter_dicts
 
 CLASS_COUNT = 3

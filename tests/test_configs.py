@@ -12,7 +12,7 @@ from replay import TINY_TIMM_MODEL, write_tiny_timm_weights
 
 from mmgdpp import plugin
 from mmgdpp.compat.config_paths import CONFIG_ROOTS
-from mmgdpp.engine.config_resolution import iter_dataset_configs, set_data_root
+from mmgdpp.engine.config.resolution import iter_dataset_configs, set_data_root
 from mmgdpp.models.sampling import Sampler
 
 CONFIG_NAMES = sorted(

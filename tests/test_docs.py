@@ -15,7 +15,7 @@ from helpers import NO_VALIDATION, ROOT
 
 from mmgdpp import plugin
 from mmgdpp.cli import main
-from mmgdpp.engine.config_resolution import set_data_root
+from mmgdpp.engine.config.resolution import set_data_root
 from mmgdpp.utils.checkpoint import read_checkpoint
 
 MARKDOWN_FILES = sorted(

@@ -15,7 +15,7 @@ from mmengine import Config
 
 from mmgdpp.apis.compare_jobs import CONSOLE_LOG_NAME, Job, dry_run_job, plan_job, run_job
 from mmgdpp.apis.processes import list_visible_gpus, run_in_fresh_processes
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.run_identity import list_dataset_roots
 from mmgdpp.errors import DivergedError, InputError
 from mmgdpp.report import write_report

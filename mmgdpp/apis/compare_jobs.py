@@ -18,7 +18,7 @@ from mmengine.utils import import_modules_from_strings
 from mmgdpp.apis.test import evaluate
 from mmgdpp.apis.train import train
 from mmgdpp.datasets.fingerprint import compute_fingerprint
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.errors import DivergedError, InputError
 from mmgdpp.report.job_record import JobRecord

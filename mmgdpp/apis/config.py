@@ -8,8 +8,8 @@ from mmengine.utils import import_modules_from_strings
 
 from mmgdpp.apis.overrides import apply_overrides
 from mmgdpp.compat.config_paths import CONFIG_ROOTS, find_packaged_config
-from mmgdpp.engine.config_resolution import iter_dataset_configs, set_data_root
-from mmgdpp.engine.config_validation import validate_top_level
+from mmgdpp.engine.config.resolution import iter_dataset_configs, set_data_root
+from mmgdpp.engine.config.validation import validate_top_level
 from mmgdpp.engine.upstream_data import check_dataset_layout
 from mmgdpp.errors import InputError
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from mmengine import Config
 
-from mmgdpp.engine import config_schema as schema
-from mmgdpp.engine.config_validation import raise_unknown_key
+from mmgdpp.engine.config import schema
+from mmgdpp.engine.config.validation import raise_unknown_key
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import flatten_config, get_nested
 from mmgdpp.utils.signatures import KIND_NAMES, get_kind

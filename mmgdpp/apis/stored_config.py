@@ -10,8 +10,8 @@ from mmagic.registry import MODELS
 from mmengine import Config, print_log
 
 from mmgdpp.compat.deferred_imports import find_registered_names
-from mmgdpp.engine.config_changes import find_changed_settings
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.changes import find_changed_settings
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
 
 # Keys with which a constructor would import a module or read another file. None affects sampling.

@@ -8,7 +8,7 @@ from mmengine import Config
 from mmgdpp.apis.launch import copy_config_with_launcher, is_first_process
 from mmgdpp.datasets import share_dataset_resources
 from mmgdpp.engine import GenerativeRunner
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.run_identity import check_work_dir, find_latest_checkpoint
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import get_nested, iter_dicts

@@ -3,8 +3,8 @@
 import mmgdpp.compat  # noqa: F401  (must precede every MMagic import)
 
 from . import hooks
-from .optimizers import GuardedOptimWrapper
+from .optim.schedulers import FinalDecayLR
+from .optim.wrapper import GuardedOptimWrapper
 from .runner import GenerativeRunner
-from .schedulers import FinalDecayLR
 
 __all__ = ['FinalDecayLR', 'GenerativeRunner', 'GuardedOptimWrapper', 'hooks']

@@ -21,8 +21,8 @@ from mmgdpp.datasets import Batch, BatchDataset
 from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
 from mmgdpp.datasets.stream import stream_batches
 from mmgdpp.engine.cuda_graph import GraphedStep, capture
-from mmgdpp.engine.finite_guard import FiniteGuard, LogVars
 from mmgdpp.engine.host_collectives import compute_host_maximum
+from mmgdpp.engine.optim.finite_guard import FiniteGuard, LogVars
 from mmgdpp.engine.signals import StopSignals
 from mmgdpp.engine.upstream_data import find_batch_error
 from mmgdpp.errors import InputError

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mmgdpp.core.gdpp.regularizer import GDPPRegularizer
 from mmgdpp.datasets.base import AnyDataset, swap_red_blue
 from mmgdpp.engine.feature_sources import sample_vae_prior
-from mmgdpp.engine.real_kernel import RealImages
+from mmgdpp.engine.gdpp.real_kernel import RealImages
 from mmgdpp.errors import InputError
 from mmgdpp.models.vae import VAE
 from mmgdpp.utils.model_wrappers import unwrap_module

@@ -14,8 +14,8 @@ from mmgdpp.datasets import (
 )
 from mmgdpp.datasets.base import AnyDataset
 from mmgdpp.datasets.fingerprint import Fingerprint
-from mmgdpp.engine.config_changes import find_changed_settings
-from mmgdpp.engine.config_resolution import iter_dataset_configs, resolve_config
+from mmgdpp.engine.config.changes import find_changed_settings
+from mmgdpp.engine.config.resolution import iter_dataset_configs, resolve_config
 from mmgdpp.engine.hooks import AtomicCheckpointHook
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint, to_serializable

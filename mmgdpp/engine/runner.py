@@ -23,12 +23,12 @@ from mmgdpp.compat.cpu_launch import skip_cuda_device_selection
 from mmgdpp.core.module_state import preserve_buffers
 from mmgdpp.datasets.fingerprint import compute_fingerprint
 from mmgdpp.engine import run_identity
-from mmgdpp.engine.class_names import add_class_names, needs_class_names
-from mmgdpp.engine.config_resolution import AMP_DTYPES, resolve_config
+from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
+from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
 from mmgdpp.engine.fine_tuning import adapt_class_count
 from mmgdpp.engine.loops import ResumableLoop
-from mmgdpp.engine.optimizer_state import list_schedulers, restore_optimizers
-from mmgdpp.engine.optimizers import GuardedOptimWrapper
+from mmgdpp.engine.optim.state import list_schedulers, restore_optimizers
+from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.engine.summary import describe_run
 from mmgdpp.errors import DivergedError
 from mmgdpp.models.gans import DCGAN

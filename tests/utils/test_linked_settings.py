@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmgdpp import plugin
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 
 BASE = 'mmgdpp::gdpp/dcgan-gdpp_folder.py'
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mmagic.registry import MODELS
 
-from mmgdpp.engine.optimizer_state import list_schedulers
+from mmgdpp.engine.optim.state import list_schedulers
 
 if TYPE_CHECKING:
     from mmgdpp.engine.runner import GenerativeRunner

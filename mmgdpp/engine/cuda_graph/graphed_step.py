@@ -16,9 +16,9 @@ from mmgdpp.compat.step_adapter import StepAdapter
 from mmgdpp.engine.cuda_graph import capture
 from mmgdpp.engine.cuda_graph.eligibility import find_dynamic_behavior
 from mmgdpp.engine.cuda_graph.probe import StepProbe
-from mmgdpp.engine.finite_guard import LogVars
 from mmgdpp.engine.hooks import GDPPHook
-from mmgdpp.engine.optimizers import GuardedOptimWrapper
+from mmgdpp.engine.optim.finite_guard import LogVars
+from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 
 if TYPE_CHECKING:
     from mmgdpp.engine.runner import GenerativeRunner

@@ -17,7 +17,7 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from mmgdpp import gdpp_loss, plugin
-from mmgdpp.engine.config_resolution import apply_linked_settings
+from mmgdpp.engine.config.resolution import apply_linked_settings
 from mmgdpp.errors import InputError
 
 GANS = ['dcgan', 'wgangp', 'pggan']

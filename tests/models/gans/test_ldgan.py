@@ -7,7 +7,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from mmgdpp.core.lda.head import LDAHead
 from mmgdpp.core.lda.objectives import GENERATOR_OBJECTIVES
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
 
 LOG_EVERY_STEP = {'default_hooks.logger.interval': 1}

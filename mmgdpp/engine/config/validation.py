@@ -13,7 +13,7 @@ from mmengine.hooks import CheckpointHook
 from torch.utils.data import DataLoader
 
 from mmgdpp.core.lda.head import LDAHead
-from mmgdpp.engine import config_schema as schema
+from mmgdpp.engine.config import schema
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.signatures import KIND_NAMES, Signature, get_kind, read_signature

@@ -8,7 +8,7 @@ import torch
 from mmengine import print_log
 from torch import Tensor, nn
 
-from mmgdpp.engine.optimizers import GuardedOptimWrapper
+from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import DivergedError
 
 LogVars = dict[str, Tensor | float]

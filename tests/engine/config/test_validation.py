@@ -8,7 +8,7 @@ from mmagic.registry import HOOKS
 from mmengine.hooks import LoggerHook
 
 from mmgdpp import plugin
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import flatten_config
 

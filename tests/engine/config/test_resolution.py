@@ -10,7 +10,7 @@ from mmagic.engine.hooks import IterTimerHook
 from mmengine.hooks import CheckpointHook
 
 from mmgdpp import plugin
-from mmgdpp.engine.config_resolution import resolve_config
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
 
 
@@ -66,7 +66,7 @@ def test_hook_types_can_be_classes_or_have_scopes(checkpoint_type, timer_type, p
 LAZY_CONFIG = """
 from mmagic.models import DCGAN, DataPreprocessor
 from mmagic.models.editors.dcgan import DCGANDiscriminator, DCGANGenerator
-from mmagic.engine.optimizers import MultiOptimWrapperConstructor
+from mmagic.engine.optim.wrapper import MultiOptimWrapperConstructor
 from mmengine.dataset import InfiniteSampler
 from mmengine.hooks import CheckpointHook, LoggerHook
 from mmengine.optim import OptimWrapper

@@ -9,8 +9,8 @@ from mmengine import Config, Registry
 from mmengine.device import get_device
 
 from mmgdpp.compat.deferred_imports import find_registered_names
-from mmgdpp.engine.config_validation import validate_config
-from mmgdpp.engine.optimizers import GuardedOptimWrapper
+from mmgdpp.engine.config.validation import validate_config
+from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import InputError
 from mmgdpp.utils.linked_settings import apply_linked_settings
 from mmgdpp.utils.nested import get_nested, iter_dicts

@@ -1,0 +1,1 @@
+"""Validate and resolve a config, and compare the configs of two runs."""

@@ -1,0 +1,1 @@
+"""GDPP as generator terms: one module for each source of features."""

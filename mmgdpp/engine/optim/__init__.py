@@ -1,0 +1,1 @@
+"""Optimizer wrappers, their stored state, schedulers, and recovery from non-finite updates."""
