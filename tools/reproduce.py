@@ -18,7 +18,8 @@ from plots import write_plot
 from tables import TABLES
 
 from mmgdpp import plugin
-from mmgdpp.apis.compare import build_directory_names, compare
+from mmgdpp.apis.compare import compare
+from mmgdpp.apis.compare import get_variant_directories as list_directories
 from mmgdpp.errors import InputError
 from mmgdpp.report.runs import Run, RunGroup
 from mmgdpp.report.statistics import format_mean_and_std
@@ -42,8 +43,9 @@ def get_variant_directories(table: Table, output_directory: Path) -> dict[str, P
     for name, experiment in table.experiments.items():
         table_name, row_name = experiment.same_as or (output_directory.name, name)
         row_names = (TABLES[table_name] if experiment.same_as else table).experiments
-        directory_name = build_directory_names(row_names)[row_name]
-        directories[name] = output_directory.parent / table_name / directory_name
+        directories[name] = list_directories(row_names, output_directory.parent / table_name)[
+            row_name
+        ]
     return directories
 
 

@@ -1,11 +1,10 @@
 """Train and test variants of a config over several seeds, and write their tables and report."""
 
 import copy
-import hashlib
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from mmgdpp.report.job_record import MANIFEST_NAME, JobRecord, write_manifest
 from mmgdpp.report.runs import read_groups
 from mmgdpp.report.tables import TABLE_NAMES, write_tables
 from mmgdpp.report.verdict import Comparison, compare_groups
+from mmgdpp.utils.directory_names import build_directory_names
 from mmgdpp.utils.outputs import check_output_path
 from mmgdpp.utils.work_dir import lock_work_dir
 
@@ -73,7 +73,7 @@ def compare(
         cfg.update({'amp': amp} if amp else {})
         _check_variant(name, cfg, work_dir)
     _check_work_dir(work_dir)
-    directories = {name: work_dir / part for name, part in build_directory_names(configs).items()}
+    directories = get_variant_directories(configs, work_dir)
     directories |= variant_directories or {}
     # Variants alternate, so that a change in the machine's load affects their wall times alike.
     all_jobs = [
@@ -111,18 +111,15 @@ def build_gdpp_variants(cfg: Config) -> dict[str, Config]:
     return {'No GDPP': without_gdpp, 'GDPP': with_gdpp}
 
 
-def build_directory_names(variant_names: Iterable[str]) -> dict[str, str]:
-    """Map each variant name to one path component, distinct also in any letter case."""
-    directory_names: dict[str, str] = {}
-    used_names = {'', MANIFEST_NAME, *_OUTPUT_NAMES}
-    for name in variant_names:
-        part = re.sub(r'[^\w.+=-]+', '-', unicodedata.normalize('NFC', name))
-        part = part[:_MAX_DIRECTORY_NAME_LENGTH].strip('.-')
-        while part.casefold() in used_names:
-            part = f'{part or "variant"}-{hashlib.sha256(name.encode()).hexdigest()[:8]}'
-        used_names.add(part.casefold())
-        directory_names[name] = part
-    return directory_names
+def get_variant_directories(variant_names: Collection[str], work_dir: Path) -> dict[str, Path]:
+    """Return the directory in ``work_dir`` of each variant's runs."""
+    parts = build_directory_names(variant_names, _slugify, (MANIFEST_NAME, *_OUTPUT_NAMES))
+    return {name: work_dir / part for name, part in zip(variant_names, parts, strict=True)}
+
+
+def _slugify(name: str) -> str:
+    slug = re.sub(r'[^\w.+=-]+', '-', unicodedata.normalize('NFC', name))
+    return slug[:_MAX_DIRECTORY_NAME_LENGTH].strip('.-') or 'variant'
 
 
 def _is_gdpp_hook(hook: object) -> bool:

@@ -18,13 +18,13 @@ from mmengine.utils import import_modules_from_strings
 from mmgdpp.apis.test import evaluate
 from mmgdpp.apis.train import train
 from mmgdpp.datasets.fingerprint import compute_fingerprint
+from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.errors import DivergedError, InputError
 from mmgdpp.report.job_record import JobRecord
-from mmgdpp.report.settings import flatten_settings
 from mmgdpp.utils.checkpoint import to_serializable
-from mmgdpp.utils.nested import find_changed_values
+from mmgdpp.utils.run_settings import describe_change, is_data_location
 from mmgdpp.utils.work_dir import FINAL_NAME
 
 if TYPE_CHECKING:
@@ -109,8 +109,8 @@ def plan_job(job: Job, data_digests: dict[str, str]) -> JobRecord:
     if changes and _has_checkpoints(job):
         raise InputError(
             f'{job.work_dir} holds a run that does not match variant {job.variant!r}: '
-            f'{"; ".join(changes[:_MAX_LISTED_CHANGES])}. Choose another `work_dir` or variant '
-            'name, or delete that directory.'
+            f'{"; ".join(changes[:_MAX_LISTED_CHANGES])}. Restore that, or choose another '
+            '`work_dir` or variant name.'
         )
     if changes or not stored:
         return planned
@@ -157,11 +157,11 @@ def _prepare_config(job: Job) -> Config:
 
 def _list_changes(stored: JobRecord, planned: JobRecord, stage: str) -> list[str]:
     """Describe each difference that invalidates the stored result of ``stage``."""
-    changed_values = find_changed_values(*(flatten_settings(r.config) for r in (stored, planned)))
+    changed_values = find_changed_settings(upgrade_stored_config(stored.config), planned.config)
     changes = [
-        f'{key} was {old!r} and is now {new!r}'
-        for key, (old, new) in changed_values.items()
-        if key.startswith('test_') == (stage == 'test')
+        describe_change(key, *values)
+        for key, values in changed_values.items()
+        if key.startswith('test_') == (stage == 'test') and not is_data_location(key)
     ]
     if stored.data_digests.get(stage) != planned.data_digests.get(stage):
         changes.append('the data has changed')
@@ -170,7 +170,7 @@ def _list_changes(stored: JobRecord, planned: JobRecord, stage: str) -> list[str
         stored.step_count < planned.step_count <= planned.config['train_cfg']['max_iters']
     )
     if stored.step_count != planned.step_count and not is_extension:
-        changes.append(f'its length was {stored.step_count} steps and is now {planned.step_count}')
+        changes.append(describe_change('max_iters', stored.step_count, planned.step_count))
     return changes
 
 

@@ -1,8 +1,7 @@
 """Generate a model's samples, as tensors or files."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,12 +16,12 @@ from mmgdpp.apis.inference import check_model_output_path
 from mmgdpp.datasets.base import Batch
 from mmgdpp.errors import InputError
 from mmgdpp.models.sampling import Sampler
+from mmgdpp.utils.directory_names import build_directory_names
 from mmgdpp.utils.fileio import write_atomically
 from mmgdpp.visualization.plots import render_image_grid, render_scatter_plot
 
 MAX_GRID_PIXELS = 100_000_000
 SOFTWARE = 'mmgdpp'  # Marks the images that a later call may overwrite.
-_MAX_DIRECTORY_NAME_BYTES = 200
 
 
 def generate_samples(
@@ -114,18 +113,6 @@ def check_image_is_replaceable(path: Path, metadata_key: str) -> None:
 def to_pil_image(image: Tensor) -> Image.Image:
     """Convert a uint8 CPU tensor of shape ``[C, H, W]``."""
     return Image.fromarray(image.movedim(0, -1).squeeze(-1).contiguous().numpy())
-
-
-def build_directory_names(class_names: Sequence[str]) -> list[str]:
-    """Return a distinct, visible, single path component for each class name."""
-    names: dict[str, str] = {}  # By case-folded name, for case-insensitive file systems.
-    for index, class_name in enumerate(class_names):
-        name = str(class_name).encode(errors='replace')[:_MAX_DIRECTORY_NAME_BYTES]
-        safe_name = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.|^$', '_', name.decode(errors='ignore'))
-        while safe_name.casefold() in names:
-            safe_name += f'_{index}'
-        names[safe_name.casefold()] = safe_name
-    return list(names.values())
 
 
 def _check_count(count: int) -> None:

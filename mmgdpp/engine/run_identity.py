@@ -1,11 +1,11 @@
 """What defines a run, and whether a config may continue the run that a checkpoint stores."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmagic.registry import HOOKS
 from mmengine import Config
+from mmengine.hooks import CheckpointHook
 
 from mmgdpp.datasets import (
     compare_fingerprint,
@@ -14,24 +14,25 @@ from mmgdpp.datasets import (
 )
 from mmgdpp.datasets.base import AnyDataset
 from mmgdpp.datasets.fingerprint import Fingerprint
-from mmgdpp.engine.config.changes import find_changed_settings
-from mmgdpp.engine.config.resolution import iter_dataset_configs, resolve_config
-from mmgdpp.engine.hooks import AtomicCheckpointHook
+from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
+from mmgdpp.engine.config.resolution import iter_dataset_configs
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint, to_serializable
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.outputs import check_output_path
+from mmgdpp.utils.run_settings import describe_change, has_prefix
 from mmgdpp.utils.work_dir import (
     FINAL_NAME,
     PERIODIC_TEMPLATE,
     check_no_checkpoints,
+    get_checkpoint_directory,
     list_periodic_checkpoints,
 )
 
 # Keys that describe one launch. They are neither stored nor compared.
 _LAUNCH_KEYS = ('launcher', 'resume')
-# Keys whose change has no effect on a resumed run, or shows in the keys that they derive.
-_UNCOMPARED_KEYS = ('experiment_name', 'linked', 'load_from', 'randomness', 'work_dir')
+# Keys whose change has no effect on a resumed run.
+_UNCOMPARED_KEYS = ('load_from', 'randomness')
 # Keys that determine what the stored weights and labels mean, so a resumed run cannot change them.
 _FIXED_MODEL_KEYS = (
     'data_preprocessor.mean',
@@ -65,7 +66,7 @@ class ResumePlan:
 
     path: Path
     checkpoint: dict
-    changed_values: dict[str, tuple[object, object]]
+    changed_values: dict[str, list]
     dataset_changes: list[str]
 
 
@@ -118,7 +119,7 @@ def plan_resume(cfg: Config, path: Path, checkpoint: dict, dataset: AnyDataset) 
             f"{path} has none of mmgdpp's training state, so it cannot be resumed. To start from "
             'its weights, set load_from to it and choose a new `work_dir`.'
         )
-    stored_config = get_stored_config(resolve_config(Config(checkpoint['config']), validate=False))
+    stored_config = upgrade_stored_config(checkpoint['config'])
     remedy = 'To start a new run from its weights, set load_from to it and choose a new `work_dir`.'
     try:
         dataset_changes = _compare_dataset(stored_config, checkpoint.get('dataset'), dataset)
@@ -127,12 +128,12 @@ def plan_resume(cfg: Config, path: Path, checkpoint: dict, dataset: AnyDataset) 
     changed_values = {
         key: values
         for key, values in find_changed_settings(stored_config, get_stored_config(cfg)).items()
-        if not _has_prefix(key, _UNCOMPARED_KEYS)
+        if not has_prefix(key, _UNCOMPARED_KEYS)
     }
     for key, (stored, new) in changed_values.items():
         if _is_fixed(key):
             raise InputError(
-                f'{path} does not fit this config: {key} is {new!r}, but the run used {stored!r}. '
+                f'{path} does not fit this config: {describe_change(key, stored, new)}. '
                 f'Resume with the config in {cfg.work_dir}. {remedy}'
             )
     return ResumePlan(path, checkpoint, changed_values, dataset_changes)
@@ -143,20 +144,16 @@ def _locate_checkpoints(cfg: Config) -> tuple[Path, str]:
     for hook in (*cfg.default_hooks.values(), *(cfg.get('custom_hooks') or ())):
         kind = get_nested(hook, 'type')
         hook_class = HOOKS.get(kind) if isinstance(kind, str) else kind
-        if isinstance(hook_class, type) and issubclass(hook_class, AtomicCheckpointHook):
-            directory = AtomicCheckpointHook.get_directory(cfg.work_dir, hook.get('out_dir'))
+        if isinstance(hook_class, type) and issubclass(hook_class, CheckpointHook):
+            directory = get_checkpoint_directory(cfg.work_dir, hook.get('out_dir'))
             return directory, hook.get('filename_tmpl') or PERIODIC_TEMPLATE
     return Path(cfg.work_dir), PERIODIC_TEMPLATE
-
-
-def _has_prefix(key: str, prefixes: Sequence[str], parent: str = '') -> bool:
-    return any(f'{key}.'.startswith(f'{parent}{prefix}.') for prefix in prefixes)
 
 
 def _is_fixed(key: str) -> bool:
     if key.startswith('optim_wrapper.'):
         return key.endswith(('optimizer.type', 'constructor', 'amsgrad')) or 'paramwise_cfg' in key
-    return _has_prefix(key, _FIXED_MODEL_KEYS, 'model.') or _has_prefix(
+    return has_prefix(key, _FIXED_MODEL_KEYS, 'model.') or has_prefix(
         key, _FIXED_DATASET_KEYS, 'train_dataloader.dataset.'
     )
 

@@ -86,4 +86,4 @@ def open_json(path: Path) -> Iterator[dict]:
     try:
         yield json.loads(path.read_bytes())
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f'{path} is corrupt. Delete it and repeat the command.') from error
+        raise InputError(f'{path} is corrupt. Restore it, or move that file away.') from error

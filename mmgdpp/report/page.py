@@ -8,12 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.run_settings import find_differing_settings
 
 from .charts import render_history_chart
 from .group_view import build_group_view
 from .metric_keys import is_result_key
 from .runs import RunGroup, read_groups
-from .settings import find_differing_settings
 from .snapshots import supports_pixel_metrics
 from .statistics import CONFIDENCE_LEVEL, format_mean_and_std
 from .tables import DIRECTION_ARROWS
@@ -49,7 +49,7 @@ def write_report(work_dirs: Sequence[str | Path], out: str | Path) -> list[str]:
     page = environment.get_template('page.html').render(
         comparison=comparison,
         groups=views,
-        settings=find_differing_settings([_get_group_config(group) for group in groups]),
+        settings=find_differing_settings([group.runs[0].settings for group in groups]),
         metric_tables=_build_metric_tables(groups, allows_pixels),
         chart_sections=_render_chart_sections(groups),
         allows_pixels=allows_pixels,
@@ -65,11 +65,6 @@ def write_report(work_dirs: Sequence[str | Path], out: str | Path) -> list[str]:
 
 def _encode_data_url(png: bytes) -> str:
     return 'data:image/png;base64,' + base64.b64encode(png).decode()
-
-
-def _get_group_config(group: RunGroup) -> dict:
-    run = group.runs[0]
-    return run.config | {'train_cfg.max_iters': run.max_iters}
 
 
 def _build_metric_tables(

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmgdpp.errors import InputError
+from mmgdpp.utils.run_settings import find_differing_settings
 from mmgdpp.utils.work_dir import FINAL_NAME, RUN_INFO_NAME
 
 from .job_record import MANIFEST_NAME, JobRecord, Status, open_json, read_manifest
-from .settings import flatten_settings
 from .snapshots import Snapshot, read_snapshots
 
 Series = dict[int, float]  # Values by step.
@@ -43,6 +43,11 @@ class Run:
     snapshots: list[Snapshot] = field(default_factory=list)
     test_results: dict[tuple[str, int], dict[str, float]] = field(default_factory=dict)
     job: JobRecord | None = None
+
+    @property
+    def settings(self) -> dict:
+        """The config, with the length that the run was given."""
+        return self.config | {'train_cfg.max_iters': self.max_iters}
 
     @property
     def last_step(self) -> int:
@@ -129,7 +134,7 @@ def read_groups(work_dirs: Sequence[Path]) -> list[RunGroup]:
     paths = list(dict.fromkeys(Path(os.path.abspath(path)) for path in work_dirs))
     root = Path(os.path.commonpath([path.parent for path in paths]))
     groups: list[RunGroup] = []
-    groups_by_settings: dict[str, RunGroup] = {}
+    open_groups: list[RunGroup] = []  # Those that are no variant of a comparison.
     for path in paths:
         name = os.fsencode(path.relative_to(root)).decode(errors='replace')
         if (path / MANIFEST_NAME).exists():
@@ -140,16 +145,18 @@ def read_groups(work_dirs: Sequence[Path]) -> list[RunGroup]:
                 )
             continue
         run = read_run(path, name)
-        settings = [flatten_settings(run.config) or str(path), run.max_iters]
-        key = json.dumps(settings, sort_keys=True)
-        group = groups_by_settings.get(key)
-        if group and all(member.seed != run.seed for member in group.runs):
+        if group := next((g for g in open_groups if _differs_only_in_seed(run, g)), None):
             group.name += f', {name}'
             group.runs.append(run)
         else:
             groups.append(RunGroup(name, [run]))
-            groups_by_settings.setdefault(key, groups[-1])
+            open_groups.append(groups[-1])
     return groups
+
+
+def _differs_only_in_seed(run: Run, group: RunGroup) -> bool:
+    is_new_seed = all(member.seed != run.seed for member in group.runs)
+    return is_new_seed and not find_differing_settings([run.settings, group.runs[0].settings])
 
 
 def _read_series(log_paths: Iterable[Path]) -> dict[str, Series]:

@@ -27,12 +27,6 @@ def flatten_config(config: Any, prefix: str = '') -> dict[str, Any]:
     return values
 
 
-def find_changed_values(old: Mapping, new: Mapping) -> dict[str, tuple[Any, Any]]:
-    """Return the old and new value of each dotted key that differs. A missing key equals None."""
-    old, new = flatten_config(old), flatten_config(new)
-    return {k: (old.get(k), new.get(k)) for k in {**old, **new} if old.get(k) != new.get(k)}
-
-
 def iter_dicts(config: Any) -> Iterator[dict]:
     """Yield every dictionary in a nested structure, parents first."""
     if isinstance(config, dict):

@@ -17,6 +17,11 @@ _FORMAT_VERSION = 1
 _CONFIG_HEADER = b'# The resolved config of this run. Training overwrites this file.\n'
 
 
+def get_checkpoint_directory(work_dir: str | Path, out_dir: str | Path | None) -> Path:
+    """Return the directory of the checkpoints, given the checkpoint hook's ``out_dir`` option."""
+    return Path(out_dir, Path(work_dir).absolute().name) if out_dir else Path(work_dir)
+
+
 def list_periodic_checkpoints(directory: Path, template: str = PERIODIC_TEMPLATE) -> list[Path]:
     """Return the files in ``directory`` that match ``template``, in ascending order of step."""
     pattern = re.compile(r'(\d+)'.join(map(re.escape, re.split(r'\{.*?\}', template))))

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from mmgdpp.evaluation import functional
 from mmgdpp.evaluation.measures import compute_held_out_measures
-from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.fileio import write_atomically, write_json
 from mmgdpp.visualization.plots import render_image_grid, render_scatter_plot
 
 FORMAT_VERSION = 1
@@ -152,8 +152,7 @@ def _get_path(work_dir: Path, step: int, suffix: str) -> Path:
 
 
 def _write_json(path: Path, contents: dict) -> None:
-    with write_atomically(path) as file:
-        file.write(json.dumps({'format_version': FORMAT_VERSION, **contents}).encode())
+    write_json(path, {'format_version': FORMAT_VERSION, **contents})
 
 
 def _write_png(path: Path, image: Image.Image) -> None:

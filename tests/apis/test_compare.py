@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmgdpp import plugin
-from mmgdpp.apis.compare import build_directory_names, build_gdpp_variants, compare
+from mmgdpp.apis.compare import build_gdpp_variants, compare, get_variant_directories
 from mmgdpp.cli import main
 from mmgdpp.errors import InputError
 
@@ -117,8 +117,8 @@ def test_repeated_call_skips_finished_runs(work_dir):
 @pytest.mark.parametrize(
     'options, max_iters, message',
     [
-        ({'default_hooks.gdpp.form': 'paper'}, 4, "gdpp.form was None and is now 'paper'"),
-        ({}, 2, 'length was 4 steps and is now 2'),
+        ({'default_hooks.gdpp.form': 'paper'}, 4, "gdpp.form is 'paper', but the run used None"),
+        ({}, 2, 'max_iters is 2, but the run used 4'),
     ],
 )
 def test_changed_training_settings_are_rejected(work_dir, options, max_iters, message):
@@ -150,12 +150,18 @@ def test_larger_max_iters_resumes_training(work_dir, tmp_path):
     assert result['step'] == 6 == int(read_rows(work_dir)[0]['steps'])
 
 
-def test_changed_images_and_work_dir_inside_them_are_rejected(photos, tmp_path):
+def test_data_is_identified_by_content_and_never_written_to(photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / 'photos')
     variants = {'vae': build_config('vae', data, {'test_evaluator': None})}
     with pytest.raises(InputError, match='would write into the input'):
         compare(variants, data / 'out', [1], 2)
     compare(variants, tmp_path / 'out', [1], 2)
+    times = get_modification_times(tmp_path / 'out')
+    data = data.rename(tmp_path / 'moved')
+    options = {'test_evaluator': None, 'train_dataloader.num_workers': 1}
+    variants = {'vae': build_config('vae', f'{data}/', options)}
+    compare(variants, tmp_path / 'out', [1], 2)
+    assert get_modification_times(tmp_path / 'out') == times
     next(path for path in data.rglob('*') if path.suffix in ('.png', '.jpg')).unlink()
     with pytest.raises(InputError, match='the data has changed'):
         compare(variants, tmp_path / 'out', [1], 2)
@@ -226,7 +232,8 @@ def test_default_variants_have_zero_and_one_gdpp_hook(options):
 
 @given(st.lists(st.text('aA./\\ -~é', max_size=4) | st.text(max_size=300), unique=True))
 def test_directory_names_are_distinct_single_components(names):
-    parts = list(build_directory_names([*names, '../..', 'report.html', '𝒜' * 300]).values())
+    names = {*names, '../..', 'report.html', '𝒜' * 300}
+    parts = list(map(str, get_variant_directories(names, Path()).values()))
     assert len({part.casefold() for part in parts}) == len(parts) and 'report.html' not in parts
     for part in parts:
         assert Path(part).name == part and re.match(r'[^.]', part) and len(part.encode()) < 256

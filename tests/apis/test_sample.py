@@ -9,13 +9,10 @@ from helpers import (
     read_files,
     run_command,
 )
-from hypothesis import example, given
-from hypothesis import strategies as st
 from PIL import Image
 from sample_data import make_image
 
 from mmgdpp import plugin
-from mmgdpp.apis.sample import build_directory_names
 from mmgdpp.errors import InputError
 
 
@@ -131,12 +128,3 @@ def test_class_directory_cannot_be_training_data(tmp_path):
     with pytest.raises(InputError, match='would write into'):
         plugin.sample(model, 3, tmp_path)
     assert not read_files(tmp_path)
-
-
-@given(st.lists(st.text('aA_1./\\\0é', max_size=3), max_size=8))
-@example(['é' * 300, 'é' * 301, 'a', 'a_4', 'A'])
-def test_directory_names_are_distinct_path_components(class_names):
-    names = build_directory_names(class_names)
-    assert len({name.casefold() for name in names}) == len(class_names)
-    for name in names:
-        assert name[0] != '.' and not set(name) & set('/\\\0') and len(name.encode()) < 256

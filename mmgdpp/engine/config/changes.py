@@ -1,24 +1,33 @@
-"""Find the differences between two configs that affect the objects that they build."""
+"""The comparison of two configs, extended with the defaults of the classes that they build."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from mmagic.registry import DATASETS, MODELS
+from mmengine import Config
 
-from mmgdpp.utils.nested import find_changed_values, get_nested
+from mmgdpp.engine.config.resolution import resolve_config
+from mmgdpp.utils.checkpoint import to_serializable
+from mmgdpp.utils.nested import get_nested
+from mmgdpp.utils.run_settings import find_differing_settings
 from mmgdpp.utils.signatures import get_default_value
 
 
-def find_changed_settings(old: Mapping, new: Mapping) -> dict[str, tuple[Any, Any]]:
-    """Return the old and new value of each dotted key that differs.
+def find_changed_settings(old: Mapping, new: Mapping) -> dict[str, list[Any]]:
+    """Return the old and new value of each key for which ``find_differing_settings`` does.
 
     For a model or dataset, an omitted key equals the default of its constructor.
     """
     return {
         key: values
-        for key, values in find_changed_values(old, new).items()
+        for key, values in find_differing_settings([old, new]).items()
         if not _is_explicit_default(key, old, new)
     }
+
+
+def upgrade_stored_config(config: dict) -> dict:
+    """Return a config that any release has stored as this release resolves it, as plain data."""
+    return to_serializable(resolve_config(Config(config), validate=False).to_dict())
 
 
 def _is_explicit_default(key: str, old: Mapping, new: Mapping) -> bool:

@@ -1,6 +1,5 @@
 """When checkpoints are written, and which are kept."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmagic.registry import HOOKS
@@ -10,7 +9,7 @@ from mmengine.hooks import CheckpointHook
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint
-from mmgdpp.utils.work_dir import FINAL_NAME, list_periodic_checkpoints
+from mmgdpp.utils.work_dir import FINAL_NAME, get_checkpoint_directory, list_periodic_checkpoints
 
 if TYPE_CHECKING:
     from mmgdpp.engine.runner import GenerativeRunner
@@ -39,15 +38,10 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
         self._is_due = False
         self._start_step: int | None = None
 
-    @staticmethod
-    def get_directory(work_dir: str | Path, out_dir: str | Path | None) -> Path:
-        """Return the directory of the checkpoints, given the hook's ``out_dir`` option."""
-        return Path(out_dir, Path(work_dir).absolute().name) if out_dir else Path(work_dir)
-
     def before_train(self, runner: 'GenerativeRunner') -> None:
         """Record the first step, whose state needs no saving."""
         self._start_step = self._saved_step = runner.iter
-        self._directory = self.get_directory(runner.work_dir, self.out_dir)
+        self._directory = get_checkpoint_directory(runner.work_dir, self.out_dir)
 
     def after_train_iter(self, *args: Any, **kwargs: Any) -> None:
         """Defer to ``after_train_step``, so that a checkpoint includes its step's validation."""
