@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mmgdpp.datasets import StackedMNIST
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.errors import InputError
-from mmgdpp.utils.fileio import get_cache_directory, write_atomically
+from mmgdpp.utils.disk_cache import load_or_compute
 from mmgdpp.utils.seeding import use_stream_seed
 
 FEATURE_WIDTH = 64
@@ -104,15 +104,14 @@ def load_or_train_classifier(
     digest = hashlib.sha256(f'classifier 1 {list(images.shape)}'.encode())
     for tensor in (images, labels):
         digest.update(tensor.contiguous().numpy().data)
-    path = get_cache_directory() / f'classifier-{digest.hexdigest()[:32]}.pt'
+
+    def train_network() -> dict:
+        accuracy = _train_classifier(network, images, labels.to(device))
+        return {'weights': network.state_dict(), 'accuracy': accuracy}
+
     with use_stream_seed(0, 'classifier'):
         network = SmallConvNet(images.shape[1], int(labels.max()) + 1).to(device)
-        if not path.exists():
-            accuracy = _train_classifier(network, images, labels.to(device))
-            # GPU training is nondeterministic, so concurrent runs all use the first file written.
-            with write_atomically(path, overwrite=False) as file:
-                torch.save({'weights': network.state_dict(), 'accuracy': accuracy}, file)
-    stored = torch.load(path, map_location=device, weights_only=True)
+        stored = load_or_compute('classifiers', digest.hexdigest(), train_network)
     network.load_state_dict(stored['weights'])
     return network.eval().requires_grad_(False), stored['accuracy']
 

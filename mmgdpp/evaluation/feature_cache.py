@@ -3,14 +3,13 @@
 import hashlib
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mmgdpp.datasets.base import AnyDataset, fetch_batch
 from mmgdpp.evaluation.chunks import map_chunks
 from mmgdpp.evaluation.extractors import Extractor
 from mmgdpp.models.sampling import CHUNK_SIZE
-from mmgdpp.utils.fileio import get_cache_directory, write_atomically
+from mmgdpp.utils.disk_cache import load_or_compute
 
 _MAX_CHUNK_BYTES = 2**26
 
@@ -40,13 +39,9 @@ def extract_dataset_features(
             return extractor.extract_features(samples)
         digest = hashlib.sha256(extractor.fingerprint + str(list(samples.shape)).encode())
         digest.update(samples.contiguous().numpy().data)
-        path = get_cache_directory() / 'features' / f'{digest.hexdigest()[:32]}.pt'
-        if path.exists():
-            return torch.load(path, weights_only=True)
-        features = extractor.extract_features(samples)
-        with write_atomically(path) as file:
-            torch.save(features, file)
-        return features
+        return load_or_compute(
+            'features', digest.hexdigest(), lambda: extractor.extract_features(samples)
+        )
 
     sample_bytes = fetch_batch(dataset, indices[:1]).samples.nbytes
     chunk_size = max(1, min(CHUNK_SIZE, _MAX_CHUNK_BYTES // sample_bytes))

@@ -1,4 +1,4 @@
-"""Atomic file writes and the cache directory."""
+"""Atomic file writes."""
 
 import json
 import os
@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-from platformdirs import user_cache_path
 
 
 @contextmanager
@@ -40,8 +38,3 @@ def write_json(path: Path, contents: Mapping[str, object]) -> None:
     """Write ``contents`` to ``path`` atomically, as indented JSON."""
     with write_atomically(path) as file:
         file.write(json.dumps(contents, indent=2).encode() + b'\n')
-
-
-def get_cache_directory() -> Path:
-    """Return the directory of cached classifiers and features; ``MMGDPP_CACHE`` overrides it."""
-    return Path(os.environ.get('MMGDPP_CACHE') or user_cache_path('mmgdpp'))

@@ -1,9 +1,7 @@
 """The real kernel of GDPP on pretrained features, read from a dataset and cached by content."""
 
 import hashlib
-import pickle
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +10,9 @@ import torch.nn.functional as F
 from mmengine import print_log
 from torch import Tensor
 
-from mmgdpp.core.distributed import get_rank
 from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
-from mmgdpp.utils.fileio import get_cache_directory, write_atomically
+from mmgdpp.utils.disk_cache import load_or_compute
 from mmgdpp.utils.seeding import use_stream_seed
 
 MAX_REAL_IMAGES = 10_000
@@ -52,14 +49,15 @@ class RealImages:
     def load_moments(
         self, kernel: PretrainedKernel, digest: str, device: torch.device
     ) -> list[Tensor]:
-        """Return the moments under ``kernel``, from the cache entry ``digest`` if it is readable.
+        """Return the moments under ``kernel``, from the cache entry ``digest`` if it is intact.
 
         The result does not depend on the run's seed, and the random state is unchanged.
         """
         # The crops depend on the device type's random number generator.
-        path = get_cache_directory() / 'kernels' / f'{digest[:32]}-{device.type}.pt'
-        with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):
-            return torch.load(path, weights_only=True)
+        key = f'{digest} {device.type}'
+        return load_or_compute('kernels', key, lambda: self._compute_moments(kernel, device))
+
+    def _compute_moments(self, kernel: PretrainedKernel, device: torch.device) -> list[Tensor]:
         image_count = min(len(self.dataset), MAX_REAL_IMAGES)
         print_log(
             f'GDPP: computing the kernel of {image_count:,} real images at '
@@ -68,15 +66,11 @@ class RealImages:
         )
         pass_count = min(_MAX_PASSES, -(-_MIN_CROPS // image_count))
         with use_stream_seed(0, 'real_kernel'):
-            moments = kernel.compute_moments(
+            return kernel.compute_moments(
                 self._convert_to_images(samples.to(device))
                 for _ in range(pass_count)
                 for samples in self._read_batches()
             )
-        if get_rank() == 0:
-            with suppress(OSError), write_atomically(path) as file:  # The cache is optional.
-                torch.save(moments, file)
-        return moments
 
     def _read_batches(self) -> Iterator[Tensor]:
         indices = np.sort(select_real_indices(self.dataset, MAX_REAL_IMAGES))
