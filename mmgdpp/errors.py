@@ -9,5 +9,9 @@ class InputError(ValueError):
     """
 
 
+class WeightsUnavailableError(InputError):
+    """Pretrained weights are not cached, and could not be downloaded."""
+
+
 class DivergedError(RuntimeError):
     """Training or sampling produced non-finite values."""

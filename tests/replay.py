@@ -80,7 +80,8 @@ def disable_downloads(monkeypatch):
     def raise_connection_error(*args, **kwargs):
         raise ConnectionError('no route')
 
-    monkeypatch.setattr('timm.models._hub.hf_hub_download', raise_connection_error)
+    monkeypatch.setattr('huggingface_hub.get_session', raise_connection_error)
+    monkeypatch.setattr('huggingface_hub.try_to_load_from_cache', lambda *args, **kwargs: None)
 
 
 def build_conditional_digit_model(replay):

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,13 +14,12 @@ from mmagic.registry import MODELS
 from mmengine.device import get_device
 from torch import Tensor, nn
 
+from mmgdpp.core.downloads import fetch_url
+from mmgdpp.core.timm_loader import find_pretrained_cfg, load_timm_model
 from mmgdpp.datasets.base import AnyDataset, fetch_batch
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation.classifier import load_dataset_classifier
 from mmgdpp.evaluation.functional import extract_pixel_features
-
-if TYPE_CHECKING:
-    from timm.models import PretrainedCfg
 
 DINOV2_MODELS = {
     'dinov2': 'vit_small_patch14_dinov2.lvd142m',
@@ -33,10 +31,6 @@ _DINOV2_INPUT_SIZE = 98
 _DINOV2_PATCH_SIZE = 14
 _INCEPTION_INPUT_SIZE = 299
 _BATCH_SIZE = 32
-
-
-class WeightsUnavailableError(InputError):
-    """Pretrained weights could not be downloaded."""
 
 
 class Extractor(nn.Module):
@@ -89,16 +83,21 @@ class _ClassifierExtractor(Extractor):
 class _InceptionExtractor(Extractor):
     """torch-fidelity's port of the TensorFlow network, with its resizing and normalization."""
 
-    def __init__(self, weights: Path | None) -> None:
-        from torch_fidelity import FeatureExtractorInceptionV3
+    def __init__(self, weights: str | Path | None) -> None:
+        from torch_fidelity import feature_extractor_inceptionv3 as inception
 
         super().__init__()
-        file = None
-        if weights:  # torch-fidelity would unpickle arbitrary objects from the path.
-            file = io.BytesIO()
-            torch.save(torch.load(weights, map_location='cpu', weights_only=True), file)
+        path = Path(weights).expanduser() if weights else fetch_url(inception.URL_INCEPTION_V3)
+        file = io.BytesIO()  # torch-fidelity would unpickle arbitrary objects from the path.
+        try:
+            torch.save(torch.load(path, map_location='cpu', weights_only=True), file)
             file.seek(0)
-        self.network = FeatureExtractorInceptionV3('inception', ['2048'], file, verbose=False)
+            self.network = inception.FeatureExtractorInceptionV3('inception', ['2048'], file)
+        except Exception as error:  # Deserialization raises many exception types.
+            raise InputError(
+                f"`weights` {path} is not a weights file of 'inception' ({type(error).__name__}). "
+                f'Pass a copy of {inception.URL_INCEPTION_V3}.'
+            ) from error
 
     def forward(self, samples: Tensor) -> Tensor:
         batches = samples.expand(-1, 3, -1, -1).split(_BATCH_SIZE)
@@ -109,18 +108,11 @@ class _InceptionExtractor(Extractor):
 
 
 class _TimmExtractor(Extractor):
-    def __init__(self, name: str, input_size: int | None, weights: Path | None) -> None:
+    def __init__(self, name: str, input_size: int | None, weights: str | Path | None) -> None:
         import timm
 
         super().__init__()
-        pretrained_cfg = _get_pretrained_cfg(name)
-        is_fixed_size = pretrained_cfg is not None and pretrained_cfg.fixed_input_size
-        self.network: Any = timm.create_model(  # timm declares no common model interface.
-            name,
-            pretrained=True,
-            pretrained_cfg_overlay={'file': str(weights)} if weights else None,
-            img_size=input_size if is_fixed_size else None,
-        )
+        self.network = load_timm_model(name, input_size, weights)
         data_config = timm.data.resolve_model_data_config(self.network)
         self.input_size = input_size or data_config['input_size'][-1]
         self.interpolation = data_config['interpolation']
@@ -190,8 +182,14 @@ class ExtractorSpec:
             self.input_size = _INCEPTION_INPUT_SIZE
         elif self.features in DINOV2_MODELS:
             self.input_size = self.input_size or _DINOV2_INPUT_SIZE
-        elif pretrained_cfg := _get_pretrained_cfg(self.model_name):
+        elif pretrained_cfg := find_pretrained_cfg(self.model_name):
             self.input_size = self.input_size or pretrained_cfg.input_size[-1]
+        elif ':' not in self.model_name:  # As in 'hf-hub:owner/name'.
+            raise InputError(
+                f"Unknown `features` {self.model_name!r}. Choose from 'pixels', 'classifier', "
+                f"'inception', {str(list(DINOV2_MODELS))[1:-1]} and the names in "
+                'timm.list_pretrained().'
+            )
         if 'dinov2' in self.model_name and (self.input_size or 0) % _DINOV2_PATCH_SIZE:
             raise InputError(
                 f'`input_size` must be a multiple of 14 for DINOv2, got {self.input_size}.'
@@ -240,38 +238,6 @@ class ExtractorSpec:
         return extractor.to(get_device()).eval()
 
     def _load_pretrained(self) -> Extractor:
-        weights = Path(self.weights).expanduser() if self.weights else None
-        if weights and not weights.is_file():
-            raise InputError(f'`weights` {weights} is not a file.')
-        try:
-            if self.features == 'inception':
-                return _InceptionExtractor(weights)
-            return _TimmExtractor(self.model_name, self.input_size, weights)
-        except Exception as error:  # Hub clients and deserializers raise many exception types.
-            cause = f'{type(error).__name__}: {error}'.splitlines()[0]
-            if weights:
-                raise InputError(
-                    f'`weights` {weights} is not a weights file of {self.model_name!r} ({cause}).'
-                ) from error
-            raise WeightsUnavailableError(
-                f'Cannot download the weights of {self.model_name!r} ({cause}). Download the '
-                'file on another machine and pass it as `weights`.'
-            ) from error
-
-
-def _get_pretrained_cfg(model_name: str) -> 'PretrainedCfg | None':
-    """Look up a model's settings offline; None for a model outside timm's registry."""
-    import timm
-
-    if ':' in model_name:  # Such as 'hf-hub:owner/name'.
-        return None
-    try:
-        pretrained_cfg = timm.get_pretrained_cfg(model_name)
-    except RuntimeError:  # An unknown pretrained tag.
-        pretrained_cfg = None
-    if pretrained_cfg is None:
-        raise InputError(
-            f"Unknown `features` {model_name!r}. Choose from 'pixels', 'classifier', 'inception', "
-            f'{str(list(DINOV2_MODELS))[1:-1]} and the names in timm.list_pretrained().'
-        )
-    return pretrained_cfg
+        if self.features == 'inception':
+            return _InceptionExtractor(self.weights)
+        return _TimmExtractor(self.model_name, self.input_size, self.weights)

@@ -24,7 +24,7 @@ def test_timm_weights_load_lazily_and_from_file(tmp_path, monkeypatch):
     cfg['fake_nums'] = 8
     model = build_replay_model(ALL_DIGITS)
     METRICS.build(cfg)
-    with pytest.raises(InputError, match=r"'test_efficientnet\.r160_in1k'.*no route.*`weights`"):
+    with pytest.raises(InputError, match=r'test_efficientnet\.r160_in1k.*no route.*`weights`'):
         evaluate_metric(cfg, model)
     values = evaluate_metric({**cfg, 'weights': write_tiny_timm_weights(tmp_path)}, model)
     assert values['fid'] > 0 and values['is'] >= 1

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmgdpp.errors import InputError
+from mmgdpp.core.timm_loader import load_timm_model
+from mmgdpp.errors import InputError, WeightsUnavailableError
 
 
 class TimmBackbone(nn.Module):
@@ -16,12 +19,15 @@ class TimmBackbone(nn.Module):
     Args:
         name: A timm model name. Its weights are downloaded on first use.
         stages: timm's ``out_indices``. Later stages are not built.
-        input_size: The side of the input, for models that are built for one size.
+        input_size: The side of the input. A model that splits it into patches would ignore the
+            remainder, so for such a model the input is upsampled to a multiple of its stride.
         weights: A local weights file of that model, to use instead of the download.
 
     Raises:
         InputError: If the model or its weights cannot be loaded.
     """
+
+    upsampling: Tensor | None
 
     def __init__(
         self, name: str, stages: Sequence[int], input_size: int, weights: str | Path | None = None
@@ -29,26 +35,24 @@ class TimmBackbone(nn.Module):
         import timm  # Not at module level: the other feature sources require only torch.
 
         super().__init__()
-        name = name.removeprefix('timm/')
+        options: dict = {'weights': weights, 'features_only': True, 'out_indices': tuple(stages)}
         try:
-            config = timm.models.get_pretrained_cfg(name)
-            self.network: nn.Module = timm.create_model(
-                name,
-                pretrained=True,
-                pretrained_cfg_overlay={'file': str(weights)} if weights else None,
-                features_only=True,
-                out_indices=tuple(stages),
-                img_size=input_size if config and config.fixed_input_size else None,
-            )
-        except Exception as error:  # The hub client has a separate type for each failure.
-            raise InputError(
-                f'GDPP cannot load stages {list(stages)} of the timm model {name!r}: '
-                f'{str(error).partition(chr(10))[0]}\nCheck the name. Without a network, copy its '
-                'model.safetensors from the Hugging Face Hub and set '
-                'default_hooks.gdpp.pretrained.weights to that file (in GDPPRegularizer, weights), '
-                'or set default_hooks.gdpp.features=discriminator.'
+            network = load_timm_model(name, input_size, **options)
+        except InputError as error:
+            if not weights and not isinstance(error, WeightsUnavailableError):
+                raise
+            raise type(error)(
+                f'GDPP: {error} In a config, `weights` is default_hooks.gdpp.pretrained.weights; '
+                'default_hooks.gdpp.features=discriminator needs no download.'
             ) from error
-        if timm.models.is_model_in_modules(name, ['resnet']):
+        self.register_buffer('upsampling', None, persistent=False)
+        if padding := -input_size % _get_patch_stride(network):
+            network = load_timm_model(name, input_size + padding, **options)
+            # Unlike that of F.interpolate, a matrix product's gradient is deterministic on CUDA.
+            matrix = F.interpolate(torch.eye(input_size)[None], input_size + padding, mode='linear')
+            self.upsampling = matrix[0]
+        self.network: nn.Module = network
+        if timm.models.is_model_in_modules(name.removeprefix('timm/'), ['resnet']):
             _fold_batch_norms(self.network.eval())
         data_config = timm.data.resolve_model_data_config(self.network)
         self.mean = nn.Buffer(torch.tensor(data_config['mean'])[:, None, None])
@@ -57,9 +61,18 @@ class TimmBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return the feature maps of ``images`` ``[B, 1 or 3, H, W]``."""
+        if self.upsampling is not None:
+            images = self.upsampling.T @ images @ self.upsampling
         inputs = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         maps = self.network(inputs)
         return [stage.permute(0, 3, 1, 2) for stage in maps] if self._is_nhwc else maps
+
+
+def _get_patch_stride(network: Any) -> int:
+    """Return the last stage's stride if the network has non-overlapping patches, otherwise 1."""
+    convs = (module for module in network.modules() if isinstance(module, nn.Conv2d))
+    has_patches = any(conv.kernel_size == conv.stride != (1, 1) for conv in convs)
+    return max(network.feature_info.reduction()) if has_patches else 1
 
 
 def _fold_batch_norms(resnet: nn.Module) -> None:

@@ -11,9 +11,10 @@ from mmengine.dist import all_gather_object
 from torch import Tensor, nn
 
 from mmgdpp.datasets.base import fetch_batch
+from mmgdpp.errors import WeightsUnavailableError
 from mmgdpp.evaluation import memorization
 from mmgdpp.evaluation.chunks import map_chunks
-from mmgdpp.evaluation.extractors import Extractor, ExtractorSpec, WeightsUnavailableError
+from mmgdpp.evaluation.extractors import Extractor, ExtractorSpec
 from mmgdpp.evaluation.measures import (
     NEIGHBORHOOD_MEASURES,
     check_measures,

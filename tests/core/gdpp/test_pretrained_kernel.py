@@ -233,7 +233,7 @@ def test_timm_backbone_loads_local_weights_and_accepts_gray_images(name, tmp_pat
 @pytest.mark.parametrize(
     ('options', 'message'),
     [
-        ({'features': 'no_such_model'}, 'no_such_model.*\n.*pretrained.weights'),
+        ({'features': 'no_such_model'}, "Unknown timm model 'no_such_model'"),
         ({'features': 3}, 'timm name or a module'),
         ({'weights': 'model.safetensors'}, '`weights` requires a name'),
         ({'decay': 1}, '`decay`'),
