@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from mmgdpp.core.discriminator_layers import resolve_layer
+from mmgdpp.core.network_traits import resolve_layer
 from mmgdpp.errors import InputError
 
 

@@ -10,6 +10,7 @@ from mmagic.utils.typing import NoiseVar
 from mmengine.optim import OptimWrapper
 from torch import Tensor
 
+from mmgdpp.core.module_state import preserve_buffers
 from mmgdpp.datasets.base import Batch
 from mmgdpp.errors import InputError
 from mmgdpp.utils.model_wrappers import unwrap_module
@@ -32,7 +33,6 @@ class VAE(BaseGAN):
 
     Attributes:
         last_code: Detached decoder input of the latest step, ``[B, noise_size]``.
-        last_reconstruction: Decoder output, available during ``train_generator`` only.
 
     Raises:
         InputError: If ``sigma`` is not positive.
@@ -52,6 +52,11 @@ class VAE(BaseGAN):
             batch[:, -1].fill_(self.noise_size**0.5)
         return batch
 
+    def sample_prior(self, count: int) -> Tensor:
+        """Decode ``count`` codes from the prior, with gradients and without changing any buffer."""
+        with preserve_buffers(self):
+            return unwrap_module(self.generator)(self.noise_fn(num_batches=count))
+
     def train_step(self, data: Batch | dict, optim_wrapper: OptimWrapper) -> dict[str, Tensor]:
         """Update the encoder, the decoder and its moving average once."""
         with optim_wrapper.optim_context(self):
@@ -69,12 +74,11 @@ class VAE(BaseGAN):
         mean, log_variance = (part.float() for part in self.encoder(real))
         noise = self.noise_fn(num_batches=len(real))
         code = torch.cat([mean + (log_variance / 2).exp() * noise[:, :-1], noise[:, -1:]], 1)
-        self.last_code, self.last_reconstruction = code.detach(), self.generator(code)  # For GDPP.
-        error = (self.last_reconstruction.float() - real).square().flatten(1).sum(1)
+        self.last_code = code.detach()
+        error = (self.generator(code).float() - real).square().flatten(1).sum(1)
         divergence = (mean.square() + torch.expm1(log_variance) - log_variance).sum(1) / 2
         loss, log_vars = self.parse_losses(
             {'loss_reconstruction': error / (2 * self.sigma**2), 'loss_kl': divergence}
         )
         optimizer_wrapper.update_params(loss)
-        del self.last_reconstruction
         return log_vars

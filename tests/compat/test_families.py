@@ -26,7 +26,7 @@ from mmengine import DefaultScope
 
 from mmgdpp import plugin
 from mmgdpp.compat.config_paths import CONFIG_ROOTS
-from mmgdpp.core.discriminator_layers import resolve_layer
+from mmgdpp.core.network_traits import resolve_layer
 from mmgdpp.engine.config.resolution import iter_dataset_configs, resolve_config, set_data_root
 from mmgdpp.errors import InputError
 

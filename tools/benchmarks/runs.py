@@ -49,8 +49,8 @@ class _StepCallbackHook(TrainingHook):
         self, runner: Runner, batch_idx: int, data_batch: object = None, outputs: object = None
     ) -> None:
         for hook in runner.hooks if batch_idx == 0 else ():
-            if isinstance(hook, GDPPHook) and hook.regularizer.auto_weight:
-                hook.regularizer.auto_weight.calls = 2 * UPDATE_INTERVAL - (runner.max_iters - 1)
+            for weight in hook.adapter.get_auto_weights() if isinstance(hook, GDPPHook) else ():
+                weight.calls = 2 * UPDATE_INTERVAL - (runner.max_iters - 1)
         self.callback(runner, data_batch)
 
 

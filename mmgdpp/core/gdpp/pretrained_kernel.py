@@ -6,35 +6,31 @@ stages of the log-determinant divergence between M_real and M_fake, with α = 1 
 Stages of pixel statistics follow the network's.
 """
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmgdpp.core.checks import check_range
 from mmgdpp.core.distributed import average_in_place
-from mmgdpp.core.gdpp.backbone import TimmBackbone
-from mmgdpp.core.gdpp.logdet import compare_moments, compute_moment_gradient
-from mmgdpp.core.gdpp.patch_features import PatchFeatures
-from mmgdpp.core.gdpp.pixel_stages import PIXEL_EPSILON, extract_pixel_stages
-from mmgdpp.core.linalg import compute_gram_matrix
+from mmgdpp.core.frozen_network import FrozenNetwork
+from mmgdpp.core.gdpp.stage_target import StageTarget, sum_outer_products
+from mmgdpp.core.gdpp.stages import PIXEL_EPSILON, convert_to_rows, extract_pixel_stages
 from mmgdpp.errors import InputError
 
-_STD_OFFSET = 0.1  # The fraction of a stage's mean standard deviation added to each feature's.
+# Returns ``network(images)``, possibly from an earlier pass.
+MapGetter = Callable[[FrozenNetwork, Tensor], list[Tensor]]
 
 
 class PretrainedKernel:
     """The real and the generated kernel of a frozen network, and the divergence between them.
 
     Args:
-        features: A timm model name, or a module as ``PatchFeatures`` describes it.
+        features: A timm model name or a module, as for ``FrozenNetwork``.
         distributed: Whether to average the moments over all ranks.
-        weights: For a timm name, a local weights file to use instead of the download.
-        stages: For a timm name, the indices of the feature maps to use.
-        input_size: The side of the network's input.
-        min_crop: The smallest side of the random crop, as a fraction of the image's.
         max_samples: The number of images per batch and rank that pass through the network.
         epsilon: The ridge of the network's moments. Directions with less variance have little
             influence.
@@ -42,9 +38,10 @@ class PretrainedKernel:
         batch_weight: The current batch's additional weight in the generated moments. It damps
             the oscillation that the moving average's lag causes.
         pixel_stages: Whether to add the stages of ``extract_pixel_stages``.
+        **network_options: As for ``FrozenNetwork``.
 
     Attributes:
-        real_moments: The target that ``fit`` sets; empty before that call.
+        real_moments: The target that ``set_real_moments`` sets; empty before that call.
         average: The generated moments of all stages and their total weight, as one vector that
             is updated in place.
 
@@ -52,43 +49,46 @@ class PretrainedKernel:
         InputError: If an option is invalid, or the network cannot be loaded.
     """
 
+    name, default_ratio = 'gdpp_pretrained', 30
+
     def __init__(
         self,
         features: str | nn.Module,
         distributed: bool = True,
-        weights: str | Path | None = None,
-        stages: Sequence[int] = (1, 2, 3),
-        input_size: int = 64,
-        min_crop: float = 0.95,
         max_samples: int = 16,
         epsilon: float = 0.1,
         decay: float = 0.9,
         batch_weight: float = 0.25,
         pixel_stages: bool = True,
+        **network_options: Any,
     ) -> None:
-        _check_range('input_size', input_size, int, 1, 4096)
-        _check_range('max_samples', max_samples, int, 1, torch.inf)
-        _check_range('min_crop', min_crop, float, 0.1, 1)
-        _check_range('epsilon', epsilon, float, 1e-3, 1e3)  # Below that, float32 is insufficient.
-        _check_range('decay', decay, float, 0, 0.9999)
-        _check_range('batch_weight', batch_weight, float, 0, 1)
+        check_pretrained_options(network_options)
+        check_range('max_samples', max_samples, int, 1)
+        check_range('epsilon', epsilon, float, 1e-3, 1e3)  # Below that, float32 is insufficient.
+        check_range('decay', decay, float, 0, 0.9999)
+        check_range('batch_weight', batch_weight, float, 0, 1)
         if not isinstance(pixel_stages, bool):
             raise InputError(f'GDPP: `pixel_stages` must be True or False, got {pixel_stages!r}.')
-        if isinstance(features, str):
-            stages = [stages] if isinstance(stages, int) else stages
-            features = TimmBackbone(features, stages, input_size, weights)
-        elif not isinstance(features, nn.Module) or weights is not None:
-            raise InputError(
-                'GDPP: `features` must be a timm name or a module, and `weights` requires a name; '
-                f'got {type(features).__name__} and weights={weights!r}.'
-            )
-        self.features = PatchFeatures(features, input_size, min_crop)
+        self.network = FrozenNetwork(features, **network_options)
+        self.network.load()
         self.distributed, self.max_samples = distributed, max_samples
         self.epsilon, self.decay, self.batch_weight = epsilon, decay, batch_weight
         self.pixel_stages = pixel_stages
-        self.real_moments: list[Tensor] = []
-        self.average = torch.zeros(1)
-        self._targets: list[tuple[Tensor, ...]] = []
+        self._reset([])
+
+    def fit(self, real_batches: Iterable[Tensor]) -> None:
+        """Check a user's real images, and set the target to their moments."""
+        moments = self.compute_moments(map(_check_images, real_batches))
+        assert self.network.device
+        self.set_real_moments(moments, self.network.device)
+
+    def compute_terms(self, fake: Tensor, real: Tensor | None) -> dict[str, Tensor]:
+        """Check a user's generated images, and return the result of ``compute_loss`` by name."""
+        if real is not None:
+            raise InputError(
+                'With `features`, GDPPRegularizer does not take `real`. Pass real images to fit.'
+            )
+        return {'pretrained': self.compute_loss(_check_images(fake))}
 
     @torch.no_grad()
     def compute_moments(self, batches: Iterable[Tensor]) -> list[Tensor]:
@@ -102,20 +102,14 @@ class PretrainedKernel:
         """
         totals: dict[int, Tensor] = {}
         for images in batches:
-            _check_images(images)
             with torch.autocast(images.device.type, enabled=False):
                 for index, (rows, _) in enumerate(self._extract_stages(images)):
-                    # Products of centered rows are accurate in float32 at any mean.
-                    mean = rows.mean(0)
-                    centered = F.pad(rows - mean, (0, 1))
-                    offset = F.pad(mean, (0, 1), value=1).cpu().double()
-                    total = (centered.T @ centered).cpu() + len(rows) * offset.outer(offset)
-                    totals[index] = totals.get(index, 0) + total
+                    totals[index] = totals.get(index, 0) + sum_outer_products(rows)
         if not totals or not all(total.isfinite().all() for total in totals.values()):
             raise InputError('GDPP requires at least one real image, with finite features.')
         return [total / total[-1, -1] for total in totals.values()]
 
-    def fit(self, moments: Sequence[Tensor], device: torch.device) -> None:
+    def set_real_moments(self, moments: Sequence[Tensor], device: torch.device) -> None:
         """Set the target to the result of ``compute_moments``, and reset the moving average.
 
         With ``distributed``, the target is the mean of all ranks' moments, computed on ``device``.
@@ -123,14 +117,9 @@ class PretrainedKernel:
         copies = [moment.to(device, copy=True) for moment in moments]
         if self.distributed:
             average_in_place(copies)
-        self._set_real_moments(copies)
+        self._reset(copies)
 
-    def _set_real_moments(self, moments: Sequence[Tensor]) -> None:
-        self.real_moments = [moment.cpu() for moment in moments]
-        self.average = torch.zeros(sum(moment.numel() for moment in moments) + 1)
-        self._targets = []
-
-    def __call__(self, images: Tensor) -> Tensor:
+    def compute_loss(self, images: Tensor, get_maps: MapGetter = FrozenNetwork.__call__) -> Tensor:
         """Add generated ``images`` ``[B, C, H, W]`` in [-1, 1] to the average; return the loss.
 
         The value is the divergence of the moving average, interpolated toward the batch by
@@ -141,21 +130,28 @@ class PretrainedKernel:
         Raises:
             InputError: If the real moments are not set.
         """
-        _check_images(images)
+        if not self.real_moments:
+            raise InputError('GDPP on pretrained features requires a call to fit(real_batches).')
+        # A state that was stored without pixel stages has only the network's moments.
+        stages = self._extract_stages(images[: self.max_samples], get_maps)[
+            : len(self.real_moments)
+        ]
         if not self._targets or self.average.device != images.device:
-            self._prepare_targets(images.device)
-        # A state that was stored without pixel stages has only the network's targets.
-        stages = self._extract_stages(images[: self.max_samples])[: len(self._targets)]
+            self.average = self.average.to(images.device)
+            self._targets = [
+                StageTarget(moment, epsilon, images.device)
+                for moment, (_, epsilon) in zip(self.real_moments, stages, strict=True)
+            ]
         with torch.autocast(images.device.type, enabled=False):
-            moments = []
-            for (rows, _), (mean, scale, _) in zip(stages, self._targets, strict=True):
-                extended = F.pad((rows - mean) * scale, (0, 1), value=1)
-                moments.append(compute_gram_matrix(extended.T).flatten() / len(rows))
-            batch_moments = torch.cat(moments)
-            divergence, gradient = self._compute_divergence(
-                self._update_average(batch_moments.detach()), [epsilon for _, epsilon in stages]
+            pairs = zip(self._targets, stages, strict=True)
+            batch_moments = torch.cat([target.compute_moment(rows) for target, (rows, _) in pairs])
+            moments = self._update_average(batch_moments.detach())
+            moments = moments.split([moment.numel() for moment in self.real_moments])
+            divergences, gradients = zip(
+                *map(StageTarget.compare, self._targets, moments), strict=True
             )
-            return divergence + gradient @ (batch_moments - batch_moments.detach())
+            linear_term = torch.cat(gradients) @ (batch_moments - batch_moments.detach())
+            return torch.stack(divergences).sum() + linear_term
 
     def state_dict(self) -> dict[str, Any]:
         """Return the real moments and the moving average, without the network's weights."""
@@ -163,29 +159,21 @@ class PretrainedKernel:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore ``state_dict``."""
-        self._set_real_moments(state['real_moments'])
+        self._reset(state['real_moments'])
         self.average.copy_(state['average'])
 
-    def _extract_stages(self, images: Tensor) -> list[tuple[Tensor, float]]:
+    def _reset(self, real_moments: Sequence[Tensor]) -> None:
+        self.real_moments = [moment.cpu() for moment in real_moments]
+        self.average = torch.zeros(sum(moment.numel() for moment in real_moments) + 1)
+        self._targets: list[StageTarget] = []
+
+    def _extract_stages(
+        self, images: Tensor, get_maps: MapGetter = FrozenNetwork.__call__
+    ) -> list[tuple[Tensor, float]]:
         """Return each stage's float32 rows and its ridge."""
         pixel_rows = extract_pixel_stages(images.float()) if self.pixel_stages else []
-        network_stages = [(rows, self.epsilon) for rows in self.features(images)]
-        return network_stages + [(rows, PIXEL_EPSILON) for rows in pixel_rows]
-
-    def _prepare_targets(self, device: torch.device) -> None:
-        """Derive each stage's mean, reciprocal standard deviation and standardized moment."""
-        if not self.real_moments:
-            raise InputError('GDPP on pretrained features requires a call to fit(real_batches).')
-        self._targets = []
-        for moment in self.real_moments:
-            mean = moment[-1, :-1]
-            covariance = moment[:-1, :-1] - mean.outer(mean)
-            std = covariance.diagonal().clamp_min(0).sqrt()
-            # The last term bounds the scale where a dataset of identical images has no variance.
-            scale = 1 / (std + _STD_OFFSET * std.mean() + 1e-3 * mean.abs().mean() + 1e-12)
-            target = torch.block_diag(covariance * scale.outer(scale), moment[-1:, -1:])
-            self._targets.append(tuple(x.float().to(device) for x in (mean, scale, target)))
-        self.average = self.average.to(device)
+        stages = [(convert_to_rows(maps), self.epsilon) for maps in get_maps(self.network, images)]
+        return stages + [(rows, PIXEL_EPSILON) for rows in pixel_rows]
 
     def _update_average(self, batch_moments: Tensor) -> Tensor:
         """Add the batches of all ranks to the average, and return the generated moments."""
@@ -196,43 +184,28 @@ class PretrainedKernel:
         self.average.copy_(updated.where(updated.sum().isfinite(), self.average))
         return (self.average / self.average[-1]).lerp(batch, self.batch_weight)[:-1]
 
-    def _compute_divergence(
-        self, moments: Tensor, epsilons: Sequence[float]
-    ) -> tuple[Tensor, Tensor]:
-        """Return the divergence and its gradient with respect to the flattened ``moments``."""
-        targets = [target for _, _, target in self._targets]
-        stage_moments = moments.split([target.numel() for target in targets])
-        divergences, gradients = [], []
-        for flat_moment, target, epsilon in zip(stage_moments, targets, epsilons, strict=True):
-            moment = flat_moment.view_as(target)
-            # Far from the data, the moment's float32 rounding error would exceed the ridge.
-            excess_trace = (moment.diagonal() - target.diagonal()).sum().clamp_min(0)
-            moment.diagonal().add_(excess_trace, alpha=1e-6)
-            divergence, *factors = compare_moments(moment, target, 1 / epsilon)
-            divergences.append(divergence)
-            gradients.append(compute_moment_gradient(*factors).flatten() / (2 * epsilon))
-        return torch.stack(divergences).sum(), torch.cat(gradients)
+
+def _check_images(images: object) -> Tensor:
+    if not isinstance(images, Tensor):
+        actual = str(type(images))
+    elif images.ndim == 4 and images.is_floating_point() and len(images):
+        return images
+    else:
+        actual = f'{images.dtype} {list(images.shape)}'
+    raise InputError(
+        f'GDPP on pretrained features requires float images [B, C, H, W] in [-1, 1], got {actual}.'
+    )
 
 
-def _check_images(images: object) -> None:
-    if not (
-        isinstance(images, Tensor)
-        and images.ndim == 4
-        and images.is_floating_point()
-        and len(images)
-    ):
-        actual = (
-            f'{images.dtype} {list(images.shape)}' if isinstance(images, Tensor) else type(images)
-        )
+def check_pretrained_options(names: Iterable[str]) -> None:
+    """Raise ``InputError`` unless ``names`` are options of the term on pretrained features."""
+    parameters = [
+        *list(inspect.signature(PretrainedKernel).parameters)[2:-1],
+        *list(inspect.signature(FrozenNetwork).parameters)[1:],
+    ]
+    valid_names = ['weight', 'ratio', *parameters]
+    if unknown_names := [name for name in names if name not in valid_names]:
         raise InputError(
-            'GDPP on pretrained features requires float images [B, C, H, W] in [-1, 1], '
-            f'got {actual}.'
-        )
-
-
-def _check_range(name: str, value: object, kind: type, minimum: float, maximum: float) -> None:
-    if not (isinstance(value, int | kind) and minimum <= value <= maximum):  # type: ignore[operator]
-        raise InputError(
-            f'GDPP: `{name}` must be of type {kind.__name__} and in [{minimum}, {maximum}], '
-            f'got {value!r}.'
+            f'GDPP on pretrained features has no option {unknown_names[0]!r}. '
+            f'Its options are {valid_names}.'
         )

@@ -1,18 +1,15 @@
 """The GDPP loss with its fixed or automatic weight, as a plain torch module."""
 
-import inspect
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from mmgdpp.core.gdpp.auto_weight import AutoWeight
-from mmgdpp.core.gdpp.loss import check_form_options, check_weight, compute_gdpp_terms, sum_terms
+from mmgdpp.core.gdpp.batch_kernel import BatchKernel
+from mmgdpp.core.gdpp.loss import sum_terms
+from mmgdpp.core.gdpp.loss_weight import LossWeight
 from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel
-from mmgdpp.errors import InputError
-
-PRETRAINED_RATIO = 30
 
 
 class GDPPRegularizer(nn.Module):
@@ -58,17 +55,12 @@ class GDPPRegularizer(nn.Module):
         **options: Any,
     ) -> None:
         super().__init__()
-        check_weight_options(weight, ratio)
-        self.kernel: PretrainedKernel | None = None
-        if features is None:
-            check_form_options(**options)
-        else:
-            check_pretrained_options(options)
-            self.kernel = PretrainedKernel(features, distributed, **options)
-        self.weight = weight
-        self.ratio = (PRETRAINED_RATIO if self.kernel else 1) if ratio is None else ratio
-        self.options = {**options, 'distributed': distributed}
-        self.auto_weight = AutoWeight(distributed) if weight == 'auto' else None
+        self.kernel: BatchKernel | PretrainedKernel = (
+            BatchKernel(distributed, **options)
+            if features is None
+            else PretrainedKernel(features, distributed, **options)
+        )
+        self.weight = LossWeight(weight, ratio, self.kernel.default_ratio, distributed)
         self.log_vars: dict[str, Tensor] = {}
 
     def fit(self, real_batches: Iterable[Tensor]) -> Self:
@@ -84,11 +76,7 @@ class GDPPRegularizer(nn.Module):
         Raises:
             InputError: If ``features`` is not set, or a batch is invalid.
         """
-        if self.kernel is None:
-            raise InputError('GDPPRegularizer.fit requires `features`.')
-        moments = self.kernel.compute_moments(real_batches)
-        assert self.kernel.features.device
-        self.kernel.fit(moments, self.kernel.features.device)
+        self.kernel.fit(real_batches)
         return self
 
     def forward(
@@ -116,66 +104,24 @@ class GDPPRegularizer(nn.Module):
         Raises:
             InputError: If the automatic weight lacks ``main_loss`` or trainable ``parameters``.
         """
-        terms = self._compute_terms(fake, real)
+        terms = self.kernel.compute_terms(fake, real)
         loss = sum_terms(terms)
-        log_vars = {f'gdpp_{name}': term.detach() for name, term in terms.items()}
-        if self.auto_weight is None:
-            weighted_loss = loss * float(self.weight)
-        else:
-            trainable = [parameter for parameter in parameters if parameter.requires_grad]
-            if main_loss is None or not trainable:
-                raise InputError(
-                    "GDPP: weight='auto' requires `main_loss` and the generator's trainable "
-                    '`parameters`. Pass both, or set a fixed `weight`.'
-                )
-            weight = self.ratio * self.auto_weight(main_loss, loss, trainable, scaler)
-            weighted_loss = weight * loss
-            weight_name = 'gdpp_pretrained_weight' if self.kernel else 'gdpp_weight'
-            log_vars = {weight_name: weight, **log_vars}
-        self.log_vars = {'loss_gdpp': weighted_loss.detach(), **log_vars}
+        weight = self.weight.compute(loss, main_loss, parameters, scaler)
+        weighted_loss = loss * weight
+        self.log_vars = {
+            'loss_gdpp': weighted_loss.detach(),
+            **({f'{self.kernel.name}_weight': weight} if isinstance(weight, Tensor) else {}),
+            **{f'gdpp_{name}': term.detach() for name, term in terms.items()},
+        }
         return weighted_loss
 
     def get_extra_state(self) -> dict[str, Any]:
         """Return the state of the automatic weight and of the kernels, where those exist."""
-        state = self.auto_weight.state_dict() if self.auto_weight else {}
-        return {**state, 'kernel': self.kernel.state_dict()} if self.kernel else state
+        kernel_state = self.kernel.state_dict()
+        return self.weight.state_dict() | ({'kernel': kernel_state} if kernel_state else {})
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         """Restore the result of ``get_extra_state``."""
-        if self.auto_weight and 'balance' in state:
-            self.auto_weight.load_state_dict(state)
-        if self.kernel and 'kernel' in state:
+        self.weight.load_state_dict(state)
+        if 'kernel' in state:
             self.kernel.load_state_dict(state['kernel'])
-
-    def _compute_terms(self, fake: Tensor, real: Tensor | None) -> dict[str, Tensor]:
-        if self.kernel is None:
-            if real is None:
-                raise InputError('GDPPRegularizer requires `real`, unless `features` is set.')
-            return compute_gdpp_terms(fake, real, **self.options)
-        if real is not None:
-            raise InputError(
-                'With `features`, GDPPRegularizer does not take `real`. Pass real images to fit.'
-            )
-        return {'pretrained': self.kernel(fake)}
-
-
-def check_weight_options(weight: object, ratio: object) -> None:
-    """Raise ``InputError`` unless ``weight`` and ``ratio`` are valid together."""
-    if not isinstance(weight, str):
-        check_weight('weight', weight)
-    elif weight != 'auto':
-        raise InputError(f"GDPP: `weight` must be 'auto' or a number, got {weight!r}.")
-    if ratio is not None:
-        check_weight('ratio', ratio)
-        if weight != 'auto':
-            raise InputError("GDPP: `ratio` requires weight='auto'. Remove one of the two.")
-
-
-def check_pretrained_options(names: Iterable[str]) -> None:
-    """Raise ``InputError`` unless ``names`` are options of the term on pretrained features."""
-    valid_names = ['weight', 'ratio', *list(inspect.signature(PretrainedKernel).parameters)[2:]]
-    if unknown_names := [name for name in names if name not in valid_names]:
-        raise InputError(
-            f'GDPP on pretrained features has no option {unknown_names[0]!r}. '
-            f'Its options are {valid_names}.'
-        )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -12,13 +11,12 @@ from mmengine.dist import all_gather_object
 from torch import Tensor
 from torch.nn.utils import get_total_norm
 
-from mmgdpp.compat.step_adapter import StepAdapter
 from mmgdpp.engine.cuda_graph import capture
 from mmgdpp.engine.cuda_graph.eligibility import find_dynamic_behavior
 from mmgdpp.engine.cuda_graph.probe import StepProbe
-from mmgdpp.engine.hooks import GDPPHook
 from mmgdpp.engine.optim.finite_guard import LogVars
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
+from mmgdpp.engine.step import adapt_step
 
 if TYPE_CHECKING:
     from mmgdpp.engine.runner import GenerativeRunner
@@ -28,8 +26,6 @@ WARMUP_UPDATE_COUNT = 3
 # The largest accepted difference between a replayed and an eager parameter update, relative to
 # the update's norm. cuDNN's results are not reproducible, and Adam amplifies their noise.
 MAX_RELATIVE_DIFFERENCE = 0.1
-
-_UPDATE_METHODS = ('train_discriminator', 'train_generator')
 
 
 @dataclass
@@ -70,8 +66,6 @@ class GraphedStep:
     def __init__(self, runner: 'GenerativeRunner') -> None:
         self.replay_count = 0
         self._runner, self._model = runner, runner.model
-        hooks = [hook for hook in runner.hooks if isinstance(hook, GDPPHook)]
-        self._auto_weights = [weight for hook in hooks for weight in hook.get_auto_weights()]
         self._stage = _StageState(())
         self._run_update = self._run_eager_update
         self._is_enabled = True
@@ -81,14 +75,10 @@ class GraphedStep:
     @contextmanager
     def intercept_updates(self) -> Iterator[None]:
         """Route the model's updates through this object within a block."""
-        adapter = StepAdapter()
-        names = [name for name in _UPDATE_METHODS if hasattr(self._model, name)]
-        adapter.install(self._model, {name: partial(self._dispatch, name) for name in names})
-        try:
-            with capture.use_side_stream():
-                yield
-        finally:
-            adapter.remove()
+        with adapt_step(self._model) as adapter, capture.use_side_stream():
+            self._auto_weights = adapter.get_auto_weights()
+            adapter.run_update = lambda *arguments: self._run_update(*arguments)
+            yield
 
     def run(self, run_step: Callable[[], LogVars], stage_key: tuple) -> LogVars:
         """Run one step.
@@ -163,16 +153,6 @@ class GraphedStep:
             return run_step()
         finally:
             self._run_update = self._run_eager_update
-
-    def _dispatch(
-        self,
-        name: str,
-        update: Callable[..., LogVars],
-        inputs: Tensor | dict,
-        data_samples: DataSample,
-        optimizer_wrapper: GuardedOptimWrapper,
-    ) -> LogVars:
-        return self._run_update(name, update, inputs, data_samples, optimizer_wrapper)
 
     def _run_eager_update(
         self, name: str, update: Callable[..., LogVars], *args: object

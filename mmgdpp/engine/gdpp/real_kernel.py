@@ -38,7 +38,7 @@ class RealImages:
 
     def compute_digest(self, kernel: PretrainedKernel) -> str:
         """Hash the pixels and everything else that determines the moments under ``kernel``."""
-        network_digest = kernel.features.compute_digest()
+        network_digest = kernel.network.compute_digest()
         settings = (_CACHE_VERSION, self.size, self.flip, network_digest, kernel.pixel_stages)
         digest = hashlib.sha256(repr(settings).encode())
         with use_stream_seed(0, 'real_kernel'):

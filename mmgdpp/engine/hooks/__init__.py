@@ -9,6 +9,7 @@ from .gdpp_hook import GDPPHook
 from .logger_hook import ProgressHook
 from .runtime_info_hook import EvaluationTimerHook, StepInfoHook
 from .snapshot_hook import SnapshotHook
+from .step_hook import GeneratorTermHook
 
 __all__ = [
     'AtomicCheckpointHook',
@@ -17,6 +18,7 @@ __all__ = [
     'DynamicBalancingHook',
     'EvaluationTimerHook',
     'GDPPHook',
+    'GeneratorTermHook',
     'ProgressHook',
     'SnapshotHook',
     'StepInfoHook',

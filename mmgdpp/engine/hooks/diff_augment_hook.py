@@ -1,16 +1,14 @@
 """Augment the inputs of an unmodified MMagic model's discriminator."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 from mmagic.registry import HOOKS
-from mmagic.structures import DataSample
 from mmengine.runner import Runner
-from torch import Tensor, nn
 
-from mmgdpp.compat.step_adapter import StepAdapter, get_real_batch, observe_calls
 from mmgdpp.core.diff_augment import DiffAugment
-from mmgdpp.engine.hooks.base import TrainingHook
+from mmgdpp.engine.hooks.step_hook import StepHook
+from mmgdpp.engine.step.augmentation import InputAugmentation
 from mmgdpp.errors import InputError
 from mmgdpp.models.data_preprocessors import PointPreprocessor
 from mmgdpp.utils.model_wrappers import unwrap_module
@@ -19,7 +17,7 @@ MAX_RAMP_IMAGES = 500_000  # ADA's value, for any dataset size.
 
 
 @HOOKS.register_module()
-class DiffAugmentHook(TrainingHook):
+class DiffAugmentHook(StepHook):
     """Apply ``DiffAugment`` to every image that the discriminator receives in a training step.
 
     Logs ``augment_probability`` and ``augment_separation``, and stores the probability in
@@ -48,7 +46,6 @@ class DiffAugmentHook(TrainingHook):
             raise InputError(f'DiffAugmentHook: `ramp_epochs` must be > 0, got {ramp_epochs!r}.')
         self.augment = DiffAugment(probability, transforms, target)
         self.ramp_epochs = ramp_epochs
-        self._adapter = StepAdapter()
 
     def describe(self) -> str:
         """Return one line for the start-up summary."""
@@ -56,12 +53,8 @@ class DiffAugmentHook(TrainingHook):
         probability = 'adaptive' if augment.is_adaptive else f'{float(augment.probability):g}'
         return f'Augmentation: {", ".join(augment.transforms)}; probability {probability}'
 
-    def before_run(self, runner: Runner) -> None:
-        """Ensure that an exception during training removes the adapter."""
-        self._adapter.remove_on_exit(runner)
-
     def before_train(self, runner: Runner) -> None:
-        """Install the adapter."""
+        """Check the model, and start augmenting."""
         model = unwrap_module(runner.model)
         is_gan = getattr(model, 'discriminator', None) is not None and hasattr(
             model, 'train_discriminator'
@@ -71,18 +64,13 @@ class DiffAugmentHook(TrainingHook):
                 'DiffAugmentHook requires a GAN on images, with a discriminator and '
                 f'train_discriminator; got {type(model).__name__}. Set default_hooks.augment=None.'
             )
-        self._discriminator = unwrap_module(model.discriminator)
         self.augment.to(model.device)
         self.augment.ramp_images = min(
             self.ramp_epochs * len(runner.train_dataloader.dataset), MAX_RAMP_IMAGES
         )
-        self._adapter.install(
-            model, {'train_step': self._train_step, 'train_discriminator': self._update_probability}
+        self.adapter.augmentation = InputAugmentation(
+            self.augment, unwrap_module(model.discriminator)
         )
-
-    def after_train(self, runner: Runner) -> None:
-        """Remove the adapter."""
-        self._adapter.remove()
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         """Store the probability."""
@@ -92,42 +80,3 @@ class DiffAugmentHook(TrainingHook):
         """Restore an adaptive probability when resuming."""
         if runner._resume and self.augment.is_adaptive and 'augment' in checkpoint:
             self.augment.load_state_dict(checkpoint['augment'])
-
-    def _train_step(self, train_step: Callable[..., dict], *args: Any, **kwargs: Any) -> dict:
-        with self._discriminator.register_forward_pre_hook(self._augment_input):
-            return train_step(*args, **kwargs)
-
-    def _augment_input(self, _: nn.Module, args: tuple) -> tuple:
-        if not args:
-            raise InputError(
-                "DiffAugmentHook requires the images to be the discriminator's first positional "
-                'argument. Pass them by position, or set default_hooks.augment=None.'
-            )
-        return self.augment(args[0]), *args[1:]
-
-    def _update_probability(
-        self,
-        train_discriminator: Callable[..., dict],
-        inputs: Tensor | dict,
-        data_samples: DataSample,
-        *args: Any,
-        **kwargs: Any,
-    ) -> dict:
-        """Call ``train_discriminator``, and update the probability from the outputs it computes."""
-        outputs: dict[bool, Tensor] = {}
-
-        def record_output(is_real: bool, args: tuple, kwargs: dict, output: Tensor) -> None:
-            outputs.setdefault(is_real, output)  # Later calls belong to gradient penalties.
-
-        real = get_real_batch(inputs, data_samples)
-        with observe_calls(self._discriminator, real, record_output):
-            log_vars = train_discriminator(inputs, data_samples, *args, **kwargs)
-        if len(outputs) == 2 and all(isinstance(x, Tensor) for x in outputs.values()):
-            separation = self.augment.update(outputs[True], outputs[False])
-            log_vars = {**log_vars, 'augment_separation': separation}
-        elif self.augment.is_adaptive:
-            raise InputError(
-                "DiffAugmentHook: probability='auto' requires separate discriminator calls for the "
-                'real and the generated batch, each returning a tensor. Set a fixed `probability`.'
-            )
-        return {**log_vars, 'augment_probability': self.augment.probability.clone()}

@@ -7,6 +7,7 @@ from mmcv.cnn import ConvModule
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.models.archs.conv_stack import LEAKY_RELU
 
 
@@ -22,6 +23,8 @@ class ConvEncoder(BaseModule):
         in_channels: Number of image channels.
         base_channels: Width of the first convolution. Each later one doubles it.
     """
+
+    traits = NetworkTraits(last_layer='output_layer')
 
     def __init__(
         self, input_scale: int, noise_size: int, in_channels: int = 3, base_channels: int = 32

@@ -8,6 +8,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmgdpp.core.linalg import flatten_features
+from mmgdpp.core.network_traits import NetworkTraits
 
 LEAKY_RELU = {'type': 'LeakyReLU', 'negative_slope': 0.2}
 
@@ -72,6 +73,8 @@ class ConvStackDiscriminator(DCGANInit):
         in_channels: Number of image channels.
         out_channels: Number of outputs per image.
     """
+
+    traits = NetworkTraits(last_layer='output_layer')
 
     def __init__(
         self, input_scale: int, layers: Sequence[Layer], in_channels: int = 3, out_channels: int = 1

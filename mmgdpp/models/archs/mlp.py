@@ -9,6 +9,7 @@ from mmagic.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.errors import InputError
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
@@ -103,6 +104,8 @@ class MLPDiscriminator(_MLP):
             thresholds over the input range scaled by ``input_gain``.
         **kwargs: As for ``_MLP``.
     """
+
+    traits = NetworkTraits(last_layer='output_layer')
 
     def __init__(
         self, in_features: int = 2, input_gain: float = 1.0, bias_gain: float = 1.0, **kwargs: Any

@@ -11,13 +11,13 @@ from mmengine import MessageHub, print_log
 from mmengine.optim import OptimWrapper, OptimWrapperDict
 from torch import Tensor, nn
 
-from mmgdpp.core.discriminator_layers import resolve_layer
 from mmgdpp.core.lda.balancer import DynamicBalancer
 from mmgdpp.core.lda.head import LDAHead
 from mmgdpp.core.lda.loss import LDGANLoss
 from mmgdpp.core.lda.shared_batch_norm import find_batch_norm_layers, share_batch_statistics
 from mmgdpp.core.lda.update_schemes import FixedScheme
 from mmgdpp.core.module_state import freeze_parameters, preserve_buffers
+from mmgdpp.core.network_traits import resolve_layer
 from mmgdpp.datasets.base import Batch
 from mmgdpp.errors import InputError
 from mmgdpp.models.gans import ldgan_inheritance as inheritance

@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 from torch import nn
 
 from mmgdpp import DiffAugment, GDPPRegularizer
+from mmgdpp.core.frozen_network import resample_random_crops
 from mmgdpp.core.gdpp.backbone import TimmBackbone
-from mmgdpp.core.gdpp.patch_features import resample_random_crops
-from mmgdpp.core.gdpp.pixel_stages import extract_pixel_stages
+from mmgdpp.core.gdpp.stages import extract_pixel_stages
 from mmgdpp.errors import InputError
 
 NO_CROP = {'input_size': 8, 'min_crop': 1}
@@ -126,7 +126,7 @@ def test_network_is_copied_frozen_and_not_stored():
     assert network.training and all(
         p.requires_grad and p.grad is None for p in network.parameters()
     )
-    assert not regularizer.kernel.features.network.first[1].num_batches_tracked
+    assert not regularizer.kernel.network.load().first[1].num_batches_tracked
     assert not list(regularizer.parameters())
     assert regularizer.state_dict()['_extra_state']['kernel'].keys() == {'real_moments', 'average'}
 

@@ -1,23 +1,25 @@
+from functools import partial
+
 import pytest
 from helpers import build_config, build_mmengine_runner
+from mmagic.registry import MODELS
 from mmengine.hooks import Hook
-from torch import nn
 
 from mmgdpp import plugin
-from mmgdpp.compat.step_adapter import StepAdapter
+from mmgdpp.engine.config.resolution import resolve_config
+from mmgdpp.engine.step import adapt_step
 
 STEP_METHODS = {'train_generator', 'train_discriminator'}
 
 
-@pytest.mark.parametrize('order', [(0, 1), (1, 0)])
-def test_stacked_adapters_are_removed_in_either_order(order):
-    model, adapters = nn.Identity(), [StepAdapter(), StepAdapter()]
-    adapters[0].install(model, {'forward': lambda forward, x: forward(x) + 1})
-    adapters[1].install(model, {'forward': lambda forward, x: forward(x) * 3})
-    assert model(1) == 6
-    for index in order:
-        adapters[index].remove()
-    assert 'forward' not in vars(model)
+def test_nested_blocks_share_one_adapter_and_restore_instance_methods(photos):
+    model = MODELS.build(resolve_config(build_config('dcgan', photos)).model)
+    model.train_step = compiled_step = partial(model.train_step)
+    with adapt_step(model) as outer:
+        with adapt_step(model) as inner:
+            assert inner is outer
+        assert vars(model).keys() >= STEP_METHODS
+    assert model.train_step is compiled_step and not STEP_METHODS & vars(model).keys()
 
 
 @pytest.mark.parametrize('use_mmengine_runner', [False, True])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from mmgdpp import GDPPRegularizer
-from mmgdpp.core.gdpp.pixel_stages import extract_pixel_stages
+from mmgdpp.core.gdpp.stages import extract_pixel_stages
 
 
 def test_rows_match_unfold():

@@ -26,7 +26,7 @@ def get_logged_value(runner, name):
 
 def get_kernel(runner):
     hook = next(hook for hook in runner.hooks if isinstance(hook, GDPPHook))
-    return hook.pretrained_term.regularizer.kernel
+    return hook.terms[-1].kernel
 
 
 @pytest.fixture

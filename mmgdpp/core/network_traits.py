@@ -1,0 +1,66 @@
+"""What mmgdpp must know about a network class. Ours declare it; one table describes MMagic's."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+from mmgdpp.errors import InputError
+
+
+@dataclass(frozen=True)
+class NetworkTraits:
+    """The class attribute ``traits`` of a network. Layers are paths as in ``named_modules()``.
+
+    Attributes:
+        last_layer: The discriminator's layer whose input is φ, and which the LDA head replaces.
+        standardized_feature_map: If GDPP on the input of ``last_layer`` reduces coverage, the
+            layer whose standardized input the default form uses instead.
+    """
+
+    last_layer: str | None = None
+    standardized_feature_map: str | None = None
+
+
+# By class name, because this package does not import MMagic.
+MMAGIC_TRAITS = {
+    'BigGANDeepDiscriminator': NetworkTraits('decision'),
+    'BigGANDiscriminator': NetworkTraits('decision'),
+    'DCGANDiscriminator': NetworkTraits('output_layer'),
+    'LSGANDiscriminator': NetworkTraits('decision'),
+    'PGGANDiscriminator': NetworkTraits('decision.linear1'),
+    'ProjDiscriminator': NetworkTraits('decision'),
+    'StyleGAN1Discriminator': NetworkTraits('final_linear.0'),
+    'StyleGAN2Discriminator': NetworkTraits('final_linear.1'),
+    'WGANGPDiscriminator': NetworkTraits('decision.linear', 'decision'),
+}
+
+
+def get_traits(network: nn.Module) -> NetworkTraits:
+    """Return the traits of the nearest class of ``network`` that has any, or the defaults."""
+    for cls in type(network).__mro__:
+        traits = vars(cls).get('traits') or MMAGIC_TRAITS.get(cls.__name__)
+        if isinstance(traits, NetworkTraits):
+            return traits
+    return NetworkTraits()
+
+
+def resolve_layer(network: nn.Module, layer: str | None = None) -> str:
+    """Return the validated path ``layer``, by default that of the last layer of ``network``.
+
+    Raises:
+        InputError: If the layer does not exist, or ``network`` has no default.
+    """
+    if layer is None:
+        layer = get_traits(network).last_layer
+    candidates = [
+        name
+        for name, module in network.named_modules()
+        if name and not isinstance(module, nn.ModuleList | nn.ModuleDict)
+    ]
+    if layer is None or layer not in candidates:
+        problem = 'no known last layer' if layer is None else f'no layer {layer!r}'
+        raise InputError(
+            f'{type(network).__name__} has {problem}. Set layer= to one of these, '
+            f'usually the last: {", ".join(candidates)}'
+        )
+    return layer
