@@ -1,6 +1,8 @@
-"""Datasets registered in MMagic's ``DATASETS``, and batched loading."""
+"""Datasets and batched loading.
 
-import mmgdpp.compat  # noqa: F401  (must precede every MMagic import)
+This package imports without MMagic, MMCV and MMEngine, so that ``mmgdpp eval`` does not need them.
+Only ``registration`` and ``roots`` require them.
+"""
 
 from .base import Batch, BatchDataset, fetch_batch
 from .celeba import CelebAImages
@@ -11,7 +13,6 @@ from .gaussian_mixture import GaussianMixture
 from .image_folder import ImageFolder
 from .lsun import LSUNImages
 from .mnist import MNISTImages
-from .roots import get_dataset_roots
 from .sharing import share_dataset_resources
 from .stacked_mnist import StackedMNIST
 
@@ -29,6 +30,5 @@ __all__ = [
     'compare_fingerprint',
     'compute_fingerprint',
     'fetch_batch',
-    'get_dataset_roots',
     'share_dataset_resources',
 ]

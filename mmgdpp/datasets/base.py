@@ -4,16 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from mmagic.structures import DataSample
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from mmgdpp.datasets.mmagic_datasets import MMagicDataset, load_item
 from mmgdpp.errors import InputError
+
+if TYPE_CHECKING:
+    from mmagic.structures import DataSample
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Batch:
         return len(self.samples)
 
     @classmethod
-    def stack(cls, items: Sequence[DataSample]) -> 'Batch':
+    def stack(cls, items: Sequence['DataSample']) -> 'Batch':
         """Stack the data samples that an MMagic pipeline produced, converting BGR to RGB."""
         samples = torch.stack([item.gt_img for item in items])
         if str(items[0].get('gt_channel_order')).upper() != 'RGB':
@@ -102,8 +104,10 @@ class BatchDataset(Dataset, ABC):
         """The metadata that MMEngine passes to metrics and visualizers."""
         return {'classes': list(self.classes)}
 
-    def __getitem__(self, index: int) -> dict[str, dict | DataSample]:
+    def __getitem__(self, index: int) -> dict[str, Any]:
         """Return one sample in MMagic's format, for MMagic's loops and preprocessors."""
+        from mmagic.structures import DataSample
+
         item = DataSample(gt_img=swap_red_blue(self.read(np.array([index])))[0])
         if self.labels is not None:
             item.set_gt_label(int(self.labels[index]))

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from mmagic.registry import DATASETS
-
 from mmgdpp.datasets.base import require_data_root
 from mmgdpp.datasets.image_folder import ImageFolder
 from mmgdpp.datasets.image_io import FixedCrop
@@ -14,7 +12,6 @@ from mmgdpp.errors import InputError
 _CROPS = {'center': None, 'pggan': FixedCrop(box=(25, 57, 153, 185), image_size=(178, 218))}
 
 
-@DATASETS.register_module()
 class CelebAImages(ImageFolder):
     """CelebA's aligned 178x218 faces.
 

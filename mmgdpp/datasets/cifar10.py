@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 
 import torch
-from mmagic.registry import DATASETS
 from torchvision.datasets import CIFAR10
 
 from mmgdpp.datasets.torchvision_dataset import TorchvisionDataset
 
 
-@DATASETS.register_module()
 class CIFAR10Images(TorchvisionDataset):
     """CIFAR-10, verified against its published hashes.
 

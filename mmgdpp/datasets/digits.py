@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmagic.registry import DATASETS
 
 from mmgdpp.datasets.array_dataset import ArrayDataset
 
 
-@DATASETS.register_module()
 class Digits(ArrayDataset):
     """The 1,797 8x8 digits of Alpaydin and Kaynak, upsampled and padded.
 

@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
-from mmengine import fileio
 
 from mmgdpp.datasets.base import AnyDataset, BatchDataset, list_class_names
-from mmgdpp.datasets.mmagic_datasets import get_sample_info, get_sample_paths
+from mmgdpp.datasets.mmagic_datasets import get_sample_info, get_sample_paths, read_file
 from mmgdpp.errors import InputError
 
 PROBE_COUNT = 64
@@ -153,7 +152,7 @@ def _compute_digest(dataset: AnyDataset, index: int) -> str:
         if isinstance(dataset, BatchDataset):
             content = dataset.read_source_bytes(index)
         elif paths := get_sample_paths(dataset, index):
-            content = fileio.get(paths[0])
+            content = read_file(paths[0])
         else:
             values = get_sample_info(dataset, index).values()
             content = b''.join(value.tobytes() for value in values if isinstance(value, np.ndarray))

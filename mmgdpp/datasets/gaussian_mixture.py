@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from mmagic.registry import DATASETS
 from torch import Tensor
 
 from mmgdpp.datasets.base import BatchDataset
@@ -12,7 +11,6 @@ from mmgdpp.datasets.mixtures import build_mixture
 from mmgdpp.errors import InputError
 
 
-@DATASETS.register_module()
 class GaussianMixture(BatchDataset):
     """A fixed sample of the ring, the grid or the 1200-D mixture. It has no labels.
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from mmengine import print_log
 
 from mmgdpp.datasets import bit_depth
 from mmgdpp.datasets.bit_depth import ValueRange, ValueType
@@ -18,6 +17,7 @@ from mmgdpp.datasets.image_labels import find_labels, find_split_directories
 from mmgdpp.datasets.image_listing import find_images, format_skipped
 from mmgdpp.datasets.storage import open_storage
 from mmgdpp.errors import InputError
+from mmgdpp.utils.log import log_message
 
 _MAX_MEASURED_IMAGES = 1024
 _MAX_MEASURED_VALUES = 2**29
@@ -53,12 +53,11 @@ class ImageCollection:
             return
         self._is_logged = True
         root, skipped = self.storage.root, format_skipped(self._skipped)
-        print_log(f'Found {len(self.names):,} images in {root}. Skipped: {skipped}.', 'current')
+        log_message(f'Found {len(self.names):,} images in {root}. Skipped: {skipped}.')
         if splits := find_split_directories(self.names):
-            print_log(
+            log_message(
                 f'{root} contains the splits {", ".join(splits)}, and all of them are read. To '
                 f'hold out the others, use only its {splits[0]} directory.',
-                'current',
                 logging.WARNING,
             )
 
@@ -78,11 +77,10 @@ class ImageCollection:
                     break
         ranges = {key: bit_depth.infer_value_range(extents[key], key) for key in extents}
         for value_type, value_range in ranges.items():
-            print_log(
+            log_message(
                 f'In {self.storage.root}, {value_type} images with more than 8 bits are scaled '
                 f'from {value_range}, inferred from {len(extents[value_type]):,} images. '
                 'Set value_range in the dataset config to override it.',
-                'current',
             )
         return ranges
 

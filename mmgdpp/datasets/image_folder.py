@@ -11,7 +11,6 @@ from threading import Lock
 
 import numpy as np
 import torch
-from mmagic.registry import DATASETS
 from torch import Tensor
 from tqdm import tqdm
 
@@ -30,7 +29,6 @@ _FINGERPRINT_BYTES = 4 * 2**20
 _value_range_lock = Lock()
 
 
-@DATASETS.register_module()
 class ImageFolder(BatchDataset):
     """Every image in a directory or a zip archive, cropped to the center square and resized.
 

@@ -9,7 +9,6 @@ from typing import Any
 import lmdb
 import numpy as np
 import torch
-from mmagic.registry import DATASETS
 from torch import Tensor
 
 from mmgdpp.datasets.base import BatchDataset, require_data_root
@@ -29,7 +28,6 @@ def _get_database_paths(root: Path, scenes: Sequence[str], split: str) -> list[P
     return [root.resolve() / f'{scene}_{split}_lmdb' for scene in scenes]
 
 
-@DATASETS.register_module()
 class LSUNImages(BatchDataset):
     """LSUN scenes, labeled by scene.
 

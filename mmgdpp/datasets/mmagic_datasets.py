@@ -2,9 +2,6 @@
 
 from typing import Any, Protocol
 
-import mmcv
-from mmengine import fileio
-
 from mmgdpp.errors import InputError
 
 
@@ -51,9 +48,18 @@ def load_item(dataset: MMagicDataset, index: int) -> dict[str, Any]:
         raise
 
 
+def read_file(path: str) -> bytes:
+    """Read a file as MMagic's pipelines do, from any storage backend."""
+    from mmengine import fileio
+
+    return fileio.get(path)
+
+
 def _find_decoding_error(path: str) -> str | None:
+    import mmcv
+
     try:
-        content = fileio.get(path)
+        content = read_file(path)
     except OSError as error:
         return error.strerror or str(error)
     if not content:

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 
 import torch.nn.functional as F
-from mmagic.registry import DATASETS
 from torchvision.datasets import MNIST
 
 from mmgdpp.datasets.torchvision_dataset import TorchvisionDataset
 
 
-@DATASETS.register_module()
 class MNISTImages(TorchvisionDataset):
     """MNIST, padded to 32x32 and then resized.
 

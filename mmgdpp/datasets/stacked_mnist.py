@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmagic.registry import DATASETS
 from torch import Tensor
 
 from mmgdpp.datasets.base import BatchDataset
 from mmgdpp.datasets.mnist import MNISTImages
 
 
-@DATASETS.register_module()
 class StackedMNIST(BatchDataset):
     """Fixed random triples of MNIST digits as the red, green and blue channels.
 

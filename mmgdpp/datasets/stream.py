@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dataset import pseudo_collate
 from torch.utils.data import DataLoader, Dataset
 
 from mmgdpp.core.distributed import get_rank, get_world_size
@@ -56,6 +55,8 @@ class _BatchesByPosition(Dataset):
         try:
             if isinstance(self.dataset, BatchDataset):
                 return fetch_batch(self.dataset, indices)
+            from mmengine.dataset import pseudo_collate
+
             set_stream_seed(self.seed, 'augmentation', start)
             return pseudo_collate([load_item(self.dataset, int(index)) for index in indices])
         except InputError as error:

@@ -1,6 +1,7 @@
 """The runner, its training loop, optimizer wrapper, scheduler and hooks."""
 
-import mmgdpp.compat  # noqa: F401  (must precede every MMagic import)
+import mmgdpp.compat
+import mmgdpp.datasets.registration  # noqa: F401
 
 from . import hooks
 from .optim.schedulers import FinalDecayLR

@@ -10,10 +10,10 @@ from mmengine.hooks import CheckpointHook
 from mmgdpp.datasets import (
     compare_fingerprint,
     compute_fingerprint,
-    get_dataset_roots,
 )
 from mmgdpp.datasets.base import AnyDataset
 from mmgdpp.datasets.fingerprint import Fingerprint
+from mmgdpp.datasets.roots import get_dataset_roots
 from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
 from mmgdpp.engine.config.resolution import iter_dataset_configs
 from mmgdpp.errors import InputError

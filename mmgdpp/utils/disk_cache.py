@@ -17,6 +17,7 @@ import torch
 from platformdirs import user_cache_path
 
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.log import log_message
 
 T = TypeVar('T')
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -75,7 +76,8 @@ def _write_entry(path: Path, value: object, overwrite: bool) -> None:
 
 @cache  # Logs each failure once per process.
 def _log_write_failure(directory: Path, cause: str) -> None:
-    logging.getLogger(__name__).warning(
+    log_message(
         f'Cannot write to the cache {directory} ({cause}), so its entries are recomputed in each '
-        'run. Set MMGDPP_CACHE to a writable directory.'
+        'run. Set MMGDPP_CACHE to a writable directory.',
+        logging.WARNING,
     )

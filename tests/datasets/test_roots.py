@@ -1,6 +1,7 @@
 import pytest
 
-from mmgdpp.datasets import ImageFolder, get_dataset_roots
+from mmgdpp.datasets import ImageFolder
+from mmgdpp.datasets.roots import get_dataset_roots
 
 
 @pytest.mark.parametrize(

@@ -47,11 +47,12 @@ def test_entry_of_another_key_is_recomputed(tmp_path):
 
 
 @pytest.mark.parametrize('failure', ['not a directory', 'disk full'])
-def test_write_failure_is_logged_once(failure, tmp_path, monkeypatch, caplog):
+def test_write_failure_is_logged_once(failure, tmp_path, monkeypatch):
+    monkeypatch.setattr('mmgdpp.utils.disk_cache.log_message', log_message := Mock())
     if failure == 'disk full':
         monkeypatch.setattr('os.fsync', Mock(side_effect=OSError(errno.ENOSPC, 'No space left')))
     else:
         (tmp_path / 'entries').touch()
     assert [count_computations(), count_computations()] == [1, 1]
-    assert caplog.text.count('Set MMGDPP_CACHE') == 1
+    assert log_message.call_count == 1 and 'Set MMGDPP_CACHE' in log_message.call_args[0][0]
     assert not list(tmp_path.glob('entries/*'))

@@ -1,5 +1,7 @@
 """Metrics registered in MMagic's ``METRICS``."""
 
+import mmgdpp.compat  # noqa: F401  (must precede every MMagic import)
+
 from .class_modes import ClassModes
 from .feature_metrics import FeatureMetrics
 from .inception import FrechetInceptionDistance, InceptionScore
