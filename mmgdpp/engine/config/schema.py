@@ -19,6 +19,7 @@ TOP_LEVEL = build_signature(
     activation_checkpointing=(str, list),
     amp=(bool, str),
     auto_scale_lr=dict,
+    baseline=dict,
     channels_last=bool,
     compile=(bool, dict),
     cuda_graph=bool,
