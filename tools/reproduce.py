@@ -51,7 +51,7 @@ def get_variant_directories(table: Table, output_directory: Path) -> dict[str, P
 
 def get_run_values(run: Run) -> dict[str, float]:
     """Return a finished run's metric values, and the time of its steps under ``'seconds'``."""
-    return run.test_metrics | {'seconds': run.step_seconds} if run.status == 'finished' else {}
+    return run.test_metrics | {'seconds': run.train_seconds} if run.status == 'finished' else {}
 
 
 def format_table(table: Table, groups: list[RunGroup]) -> str:

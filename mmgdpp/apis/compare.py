@@ -14,6 +14,8 @@ from mmengine import Config
 
 from mmgdpp.apis.compare_jobs import CONSOLE_LOG_NAME, Job, dry_run_job, plan_job, run_job
 from mmgdpp.apis.processes import list_visible_gpus, run_in_fresh_processes
+from mmgdpp.apis.train import set_max_seconds
+from mmgdpp.apis.variants import build_gdpp_variants
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.run_identity import list_dataset_roots
 from mmgdpp.errors import DivergedError, InputError
@@ -40,6 +42,7 @@ def compare(
     jobs: int | None = None,
     threads: int | None = None,
     variant_directories: Mapping[str, Path] | None = None,
+    max_seconds: float | None = None,
 ) -> Comparison:
     """Train and test each variant with each seed. A repeated call runs only what is missing.
 
@@ -48,7 +51,8 @@ def compare(
     so a script must call this under ``if __name__ == '__main__':``.
 
     Args:
-        variants: Configs by name, with the baseline first. One config is run with GDPP off and on.
+        variants: Configs by name, with the baseline first. One config is run without GDPP, under
+            the overrides in its ``baseline`` key, and with GDPP.
         work_dir: The output directory. A run is in ``work_dir/VARIANT/seed-N``.
         seeds: The training seeds.
         max_iters: As for ``train``.
@@ -56,6 +60,7 @@ def compare(
         jobs: The number of concurrent runs. Defaults to the number of GPUs, or else of cores.
         threads: The CPU threads of each run. Defaults to an equal part of the cores.
         variant_directories: Other locations for some variants, to share runs between comparisons.
+        max_seconds: As for ``train``: every run gets this training time.
 
     Returns:
         The runs of each variant, their metric values and the verdicts.
@@ -71,11 +76,12 @@ def compare(
     _check_arguments(configs, seeds, {'max_iters': max_iters, 'jobs': jobs, 'threads': threads})
     for name, cfg in configs.items():
         cfg.update({'amp': amp} if amp else {})
+        set_max_seconds(cfg, max_seconds, max_iters)
         _check_variant(name, cfg, work_dir)
     _check_work_dir(work_dir)
     directories = get_variant_directories(configs, work_dir)
     directories |= variant_directories or {}
-    # Variants alternate, so that a change in the machine's load affects their wall times alike.
+    # Variants alternate, so that a change in the machine's load affects their times alike.
     all_jobs = [
         Job(name, cfg, directories[name] / f'seed-{seed}', seed, max_iters)
         for seed in seeds
@@ -98,19 +104,6 @@ def compare(
     return comparison
 
 
-def build_gdpp_variants(cfg: Config) -> dict[str, Config]:
-    """Return ``cfg`` without and with GDPP. A config with no ``GDPPHook`` gets the default one."""
-    without_gdpp, with_gdpp = copy.deepcopy(cfg), copy.deepcopy(cfg)
-    for name, hook in (cfg.get('default_hooks') or {}).items():
-        if _is_gdpp_hook(hook):
-            without_gdpp.default_hooks[name] = None
-    if cfg.get('custom_hooks'):
-        without_gdpp.custom_hooks = [hook for hook in cfg.custom_hooks if not _is_gdpp_hook(hook)]
-    if without_gdpp.to_dict() == cfg.to_dict():
-        with_gdpp.default_hooks = {**(cfg.get('default_hooks') or {}), 'gdpp': {'type': 'GDPPHook'}}
-    return {'No GDPP': without_gdpp, 'GDPP': with_gdpp}
-
-
 def get_variant_directories(variant_names: Collection[str], work_dir: Path) -> dict[str, Path]:
     """Return the directory in ``work_dir`` of each variant's runs."""
     parts = build_directory_names(variant_names, _slugify, (MANIFEST_NAME, *_OUTPUT_NAMES))
@@ -120,11 +113,6 @@ def get_variant_directories(variant_names: Collection[str], work_dir: Path) -> d
 def _slugify(name: str) -> str:
     slug = re.sub(r'[^\w.+=-]+', '-', unicodedata.normalize('NFC', name))
     return slug[:_MAX_DIRECTORY_NAME_LENGTH].strip('.-') or 'variant'
-
-
-def _is_gdpp_hook(hook: object) -> bool:
-    kind = hook.get('type') if isinstance(hook, dict) else None
-    return str(getattr(kind, '__name__', kind)).endswith('GDPPHook')
 
 
 def _check_arguments(

@@ -9,6 +9,7 @@ from mmgdpp.apis.launch import copy_config_with_launcher, is_first_process
 from mmgdpp.datasets import share_dataset_resources
 from mmgdpp.engine import GenerativeRunner
 from mmgdpp.engine.config.resolution import resolve_config
+from mmgdpp.engine.hooks.time_hooks import check_max_seconds
 from mmgdpp.engine.run_identity import check_work_dir, find_latest_checkpoint
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import get_nested, iter_dicts
@@ -24,6 +25,7 @@ def train(
     seed: int | None = None,
     amp: str | bool | None = None,
     launcher: str | None = None,
+    max_seconds: float | None = None,
 ) -> GenerativeRunner:
     """Train a config and write ``final.pth`` to the work directory.
 
@@ -36,6 +38,8 @@ def train(
         seed: The random seed. Defaults to the config's, or to that of the resumed run.
         amp: True, ``'bf16'`` or ``'fp16'`` for mixed precision.
         launcher: ``'none'``, ``'pytorch'``, ``'slurm'`` or ``'mpi'``. None detects torchrun.
+        max_seconds: The training time, in place of a number of steps. It excludes start-up,
+            validation, snapshots and checkpoints, and the schedule completes within it.
 
     Returns:
         The runner, with the trained ``model``.
@@ -58,6 +62,7 @@ def train(
             f'The config has no {", ".join(missing_keys)}, so it can only evaluate weights. '
             'Add what is missing, or inherit a training config.'
         )
+    set_max_seconds(cfg, max_seconds, max_iters)
     if max_iters is not None:
         _set_max_iters(cfg, max_iters)
 
@@ -69,6 +74,22 @@ def train(
         runner = GenerativeRunner.from_cfg(cfg)
         runner.train()
     return runner
+
+
+def set_max_seconds(cfg: Config, max_seconds: float | None, max_iters: int | None) -> None:
+    """Apply the ``max_seconds`` argument of ``train`` to ``cfg``, in place.
+
+    Raises:
+        InputError: If it is not positive, or if the run would have both limits.
+    """
+    if max_seconds is not None:
+        check_max_seconds(max_seconds, '`max_seconds`')
+        cfg.merge_from_dict({'train_cfg.max_seconds': max_seconds})
+    if max_iters is not None and get_nested(cfg, 'train_cfg.max_seconds') is not None:
+        raise InputError(
+            '`max_iters` and `max_seconds` (train_cfg.max_seconds) both set the length of the '
+            'run. Give only one.'
+        )
 
 
 def _set_max_iters(cfg: Config, max_iters: int) -> None:

@@ -28,8 +28,14 @@ def add_override_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add ``--max-iters`` and ``--amp``."""
+    """Add ``--max-iters``, ``--max-seconds`` and ``--amp``."""
     parser.add_argument('--max-iters', type=int, metavar='N', help='stop after N steps')
+    parser.add_argument(
+        '--max-seconds',
+        type=float,
+        metavar='S',
+        help='train for S seconds, without validation, and fit the learning rate schedule to them',
+    )
     parser.add_argument(
         '--amp',
         nargs='?',

@@ -21,6 +21,7 @@ from mmgdpp.datasets import Batch, BatchDataset
 from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
 from mmgdpp.datasets.stream import stream_batches
 from mmgdpp.engine.cuda_graph import GraphedStep, capture
+from mmgdpp.engine.hooks.time_hooks import register_time_hooks
 from mmgdpp.engine.host_collectives import compute_host_maximum
 from mmgdpp.engine.optim.finite_guard import FiniteGuard, LogVars
 from mmgdpp.engine.signals import StopSignals
@@ -49,6 +50,7 @@ class ResumableLoop(IterBasedTrainLoop):
     Args:
         runner: The runner.
         dataloader: The training dataloader or its config.
+        max_seconds: The training time. If given, ``max_iters`` only scales the schedule.
         **kwargs: As for MMEngine's ``IterBasedTrainLoop``.
 
     Attributes:
@@ -61,7 +63,11 @@ class ResumableLoop(IterBasedTrainLoop):
     _iter: int
 
     def __init__(
-        self, runner: 'GenerativeRunner', dataloader: DataLoader | dict, **kwargs: Any
+        self,
+        runner: 'GenerativeRunner',
+        dataloader: DataLoader | dict,
+        max_seconds: float | None = None,
+        **kwargs: Any,
     ) -> None:
         self._num_workers, self._uses_stream = 0, False
         if isinstance(dataloader, dict) and not _requires_mmengine_dataloader(dataloader):
@@ -69,6 +75,7 @@ class ResumableLoop(IterBasedTrainLoop):
             # MMEngine's dataloader then only describes the data, and starts no workers.
             dataloader = {key: dataloader[key] for key in ('dataset', 'sampler', 'batch_size')}
         super().__init__(runner, dataloader, **kwargs)
+        self.max_seconds, self._clock = max_seconds, register_time_hooks(runner, max_seconds)
         self.samples_seen = 0
         self.batch_size = self.dataloader.batch_size or 1
         if isinstance(self.dataloader.dataset, BatchDataset):
@@ -93,6 +100,7 @@ class ResumableLoop(IterBasedTrainLoop):
             closing(self._iter_batches()) as batches,
         ):
             while self._iter < self._max_iters and not self.stop_training:
+                self._clock.start_step()
                 batch = next(batches)
                 if isinstance(batch, dict):
                     batch = find_batch_error(batch, runner.model) or batch

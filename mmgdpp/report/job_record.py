@@ -1,15 +1,13 @@
 """The files in which ``compare`` records its variants and the state of each run."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
-from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_json
+from mmgdpp.utils.stored_json import open_json
 
 MANIFEST_NAME = 'comparison.json'
 _RECORD_NAME = 'job.json'
@@ -78,12 +76,3 @@ def read_manifest(work_dir: Path) -> dict[str, list[Path]]:
         for entry in contents['runs']:
             directories.setdefault(entry['variant'], []).append(work_dir / entry['work_dir'])
     return directories
-
-
-@contextmanager
-def open_json(path: Path) -> Iterator[dict]:
-    """Yield a JSON file's contents. Invalid JSON, or a missing field, raises ``InputError``."""
-    try:
-        yield json.loads(path.read_bytes())
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f'{path} is corrupt. Restore it, or move that file away.') from error

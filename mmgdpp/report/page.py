@@ -17,7 +17,7 @@ from .runs import RunGroup, read_groups
 from .snapshots import supports_pixel_metrics
 from .statistics import CONFIDENCE_LEVEL, format_mean_and_std
 from .tables import DIRECTION_ARROWS
-from .verdict import WALL_TIME_LABEL, MetricRow, build_metric_rows, compare_groups
+from .verdict import TRAINING_TIME_LABEL, MetricRow, build_metric_rows, compare_groups
 
 _LDGAN_KEYS = ('lambda', 'disc_steps', 'gen_steps')
 _MOMENT_KEYS = ('real_mean', 'fake_mean', 'real_variance', 'fake_variance')
@@ -55,7 +55,7 @@ def write_report(work_dirs: Sequence[str | Path], out: str | Path) -> list[str]:
         allows_pixels=allows_pixels,
         arrows=DIRECTION_ARROWS,
         confidence=f'{CONFIDENCE_LEVEL:.0%}',
-        wall_time_label=WALL_TIME_LABEL,
+        training_time_label=TRAINING_TIME_LABEL,
     )
     with write_atomically(Path(out)) as file:
         file.write(page.encode(errors='replace'))

@@ -6,13 +6,17 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from mmgdpp.errors import InputError
+from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.run_settings import find_differing_settings
+from mmgdpp.utils.stored_json import open_json
+from mmgdpp.utils.training_time import TrainingTime
 from mmgdpp.utils.work_dir import FINAL_NAME, RUN_INFO_NAME
 
-from .job_record import MANIFEST_NAME, JobRecord, Status, open_json, read_manifest
+from .job_record import MANIFEST_NAME, JobRecord, Status, read_manifest
 from .snapshots import Snapshot, read_snapshots
 
 Series = dict[int, float]  # Values by step.
@@ -27,11 +31,12 @@ class Run:
         work_dir: The directory.
         config: The run's config, or an empty dict if it recorded none.
         seed: Its seed, if recorded.
-        max_iters: Its planned length, or 0 if not recorded.
+        max_iters: Its length in steps, or 0 if that is not recorded or not known yet.
         series: Each logged scalar by key.
         snapshots: The snapshots in ascending order of step.
         test_results: Test metric values by checkpoint name and step.
         job: The record of ``compare``, if that started the run.
+        training_time: The training time up to the latest checkpoint, if recorded.
     """
 
     name: str
@@ -43,11 +48,17 @@ class Run:
     snapshots: list[Snapshot] = field(default_factory=list)
     test_results: dict[tuple[str, int], dict[str, float]] = field(default_factory=dict)
     job: JobRecord | None = None
+    training_time: TrainingTime | None = None
+
+    @property
+    def max_seconds(self) -> float | None:
+        """The training time that the run was given in place of a number of steps."""
+        return get_nested(self.config, 'train_cfg.max_seconds')
 
     @property
     def settings(self) -> dict:
         """The config, with the length that the run was given."""
-        return self.config | {'train_cfg.max_iters': self.max_iters}
+        return self.config | ({} if self.max_seconds else {'train_cfg.max_iters': self.max_iters})
 
     @property
     def last_step(self) -> int:
@@ -57,22 +68,25 @@ class Run:
 
     @property
     def status(self) -> Status:
-        """Whether the run has reached ``max_iters``, or the status that ``compare`` recorded."""
+        """Whether the run has reached its last step, or the status that ``compare`` recorded."""
         if self.job:
             return self.job.status
+        if self.max_seconds:
+            return 'finished' if self.max_iters else 'unfinished'
         return 'finished' if self.last_step >= self.max_iters else 'unfinished'
 
     @property
-    def step_seconds(self) -> float:
-        """The total time of the logged training steps."""
+    def train_seconds(self) -> float:
+        """The recorded training time or, for earlier releases, the time of the logged steps."""
+        if self.training_time:
+            return self.training_time.seconds
         times = self.series.get('time', {})
-        steps = sorted(times)
-        return sum((end - start) * times[end] for start, end in zip([0, *steps], steps))  # noqa: B905
+        return sum((end - start) * times[end] for start, end in pairwise([0, *sorted(times)]))
 
     @property
     def wall_seconds(self) -> float:
-        """The training time that ``compare`` measured, and at least ``step_seconds``."""
-        return max(self.job.train_seconds if self.job else 0, self.step_seconds)
+        """The time of the training process that ``compare`` measured, with its validation."""
+        return max(self.job.train_seconds if self.job else 0, self.train_seconds)
 
     @property
     def validation_metrics(self) -> dict[str, float]:
@@ -103,7 +117,9 @@ def read_run(work_dir: Path, name: str) -> Run:
     Raises:
         InputError: If ``work_dir`` holds no run, or a corrupt file.
     """
-    run = Run(name, work_dir, job=JobRecord.read(work_dir))
+    run = Run(
+        name, work_dir, job=JobRecord.read(work_dir), training_time=TrainingTime.read(work_dir)
+    )
     log_paths = sorted(work_dir.glob('*/vis_data/scalars.json'))
     if (work_dir / RUN_INFO_NAME).exists():
         with open_json(work_dir / RUN_INFO_NAME) as info:
@@ -116,9 +132,13 @@ def read_run(work_dir: Path, name: str) -> Run:
             run.test_results[result['checkpoint'], int(result['step'])] = dict(result['metrics'])
     if run.job:
         run.config, run.seed, run.max_iters = run.job.config, run.job.seed, run.job.step_count
-        if run.job.metrics:
-            run.test_results[FINAL_NAME, run.max_iters] = run.job.metrics
     run.series = _read_series(log_paths)
+    if run.max_seconds:
+        record = run.training_time
+        is_finished = record and record.is_finished and record.step >= run.last_step
+        run.max_iters = record.step if record and is_finished else 0
+    if run.job and run.job.metrics:
+        run.test_results[FINAL_NAME, run.max_iters] = run.job.metrics
     run.snapshots = read_snapshots(work_dir, run.config)
     for snapshot in run.snapshots:
         for key, value in snapshot.metrics.items():

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmgdpp.utils.nested import get_nested, iter_dicts
-
-from .job_record import open_json
+from mmgdpp.utils.stored_json import open_json
 
 # Datasets on which pixel distances separate the modes.
 _PIXEL_DATASETS = ('Digits', 'GaussianMixture', 'MNISTImages', 'StackedMNIST')

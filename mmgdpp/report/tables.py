@@ -51,10 +51,12 @@ def render_csv(comparison: Comparison) -> str:
     keys = sorted(set().union(*metrics))
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC, lineterminator='\n')
-    writer.writerow(['variant', 'seed', 'status', 'steps', 'wall_seconds', *map(escape_csv, keys)])
+    columns = ['variant', 'seed', 'status', 'steps', 'wall_seconds', 'train_seconds']
+    writer.writerow([*columns, *map(escape_csv, keys)])
     for (name, run), values in zip(runs, metrics, strict=True):
         step_count = run.max_iters if run.status == 'finished' else run.last_step
-        cells = [escape_csv(name), run.seed, run.status, step_count, round(run.wall_seconds, 3)]
+        cells = [escape_csv(name), run.seed, run.status, step_count]
+        cells += [round(run.wall_seconds, 3), round(run.train_seconds, 3)]
         writer.writerow([*cells, *map(values.get, keys)])
     return buffer.getvalue()
 
@@ -66,6 +68,7 @@ def render_markdown(comparison: Comparison) -> str:
         header = ['Metric', f'Difference ({CONFIDENCE_LEVEL:.0%} interval)', 'Verdict']
         rows = [[_label_row(f.row), str(f.difference), f.assessment] for f in verdict.findings]
         parts += [f'## {escape_markdown(verdict.title)}\n', format_markdown_table([header, *rows])]
+        parts.append(escape_markdown(' '.join([*verdict.notes, verdict.settings_note])) + '\n')
     return '\n'.join(parts)
 
 

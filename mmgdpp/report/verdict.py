@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from mmgdpp.utils.run_settings import find_differing_settings
+
 from .metric_keys import (
     REFERENCE_SUFFIX,
     Direction,
@@ -19,7 +21,7 @@ from .snapshots import supports_pixel_metrics
 from .statistics import CONFIDENCE_LEVEL, Difference, estimate_difference
 
 NO_CLEAR_DIFFERENCE = 'no clear difference'
-WALL_TIME_LABEL = 'Wall time, s'
+TRAINING_TIME_LABEL = 'Training time, s'
 
 Source = Literal['test', 'validation']
 
@@ -29,7 +31,7 @@ class MetricRow:
     """One quantity over all groups.
 
     Attributes:
-        key: The metric key, or ``WALL_TIME_LABEL``.
+        key: The metric key, or ``TRAINING_TIME_LABEL``.
         direction: Which direction is better, if either.
         values: For each group, the finite values of its runs.
         reference_values: The values that held-out real data scored in those runs.
@@ -55,7 +57,7 @@ class Finding:
         if not self.difference.is_clear:
             return NO_CLEAR_DIFFERENCE
         is_higher = self.difference.mean > 0
-        if self.row.key == WALL_TIME_LABEL:
+        if self.row.key == TRAINING_TIME_LABEL:
             return 'slower' if is_higher else 'faster'
         if self.row.direction is None:
             return 'higher' if is_higher else 'lower'
@@ -70,18 +72,22 @@ class Verdict:
         group_index: The group's index.
         title: The names of both groups.
         findings: The quantities that both groups have, headlines first.
-        notes: Sentences on the seeds, the wall time and any excluded runs.
+        notes: Sentences on the seeds, the training time and any excluded runs.
+        settings_note: A sentence that names every setting in which the two groups differ.
     """
 
     group_index: int
     title: str
     findings: list[Finding]
     notes: list[str]
+    settings_note: str
 
     @property
     def statement(self) -> str:
         """The whole verdict as text, with the headline differences."""
-        return ' '.join([f'{self.title}: {self.summarize_headlines(True)}', *self.notes])
+        return ' '.join(
+            [f'{self.title}: {self.summarize_headlines(True)}', *self.notes, self.settings_note]
+        )
 
     def summarize_headlines(self, include_differences: bool) -> str:
         """Return a sentence that lists the headline metrics by assessment."""
@@ -102,7 +108,7 @@ class Comparison:
     Attributes:
         groups: The groups. The first is the baseline.
         source: ``'test'`` if every finished run has test results, and else ``'validation'``.
-        rows: The finished runs' metrics from that source, headlines first, and their wall time.
+        rows: The finished runs' metrics from that source, headlines first, and their training time.
         verdicts: A verdict for each group after the first.
     """
 
@@ -122,8 +128,8 @@ def compare_groups(groups: Sequence[RunGroup]) -> Comparison:
     rows = {row.key: row for row in build_metric_rows(metrics, allows_pixels)}
     headline_keys = select_headline_keys(rows, allows_pixels)
     ordered_rows = [rows[key] for key in dict.fromkeys([*headline_keys, *rows])]
-    seconds = [[run.wall_seconds for run in runs if run.wall_seconds] for runs in finished]
-    ordered_rows.append(MetricRow(WALL_TIME_LABEL, 'lower', seconds, []))
+    seconds = [[run.train_seconds for run in runs if run.train_seconds] for runs in finished]
+    ordered_rows.append(MetricRow(TRAINING_TIME_LABEL, 'lower', seconds, []))
     verdicts = [
         _build_verdict(groups, index, ordered_rows, allows_pixels)
         for index in range(1, len(groups))
@@ -178,7 +184,23 @@ def _build_verdict(
     ]
     findings.sort(key=lambda finding: not finding.is_headline)
     title = f'{groups[index].name} against {groups[0].name}'
-    return Verdict(index, title, findings, _build_notes(groups, index, findings))
+    notes = _build_notes(groups, index, findings)
+    return Verdict(index, title, findings, notes, _describe_settings(groups[index], groups[0]))
+
+
+def _describe_settings(*groups: RunGroup) -> str:
+    settings = find_differing_settings([group.runs[0].settings for group in groups])
+    clauses = [
+        f'{key} is ' + ' against '.join('not set' if v is None else repr(v) for v in values)
+        for key, values in settings.items()
+    ]
+    return f'Settings that differ: {"; ".join(clauses) or "none"}.'
+
+
+def _describe_training_time(group: RunGroup) -> str:
+    runs = [run for run in group.runs if run.status == 'finished' and run.train_seconds]
+    seconds, step_count = fmean(r.train_seconds for r in runs), fmean(r.max_iters for r in runs)
+    return f'{seconds:,.1f} s ({step_count:,.0f} steps)'
 
 
 def _build_notes(groups: Sequence[RunGroup], index: int, findings: Sequence[Finding]) -> list[str]:
@@ -191,9 +213,9 @@ def _build_notes(groups: Sequence[RunGroup], index: int, findings: Sequence[Find
             if min(counts) > 1
             else 'A confidence interval needs at least two seeds on each side.'
         )
-    if findings and findings[-1].row.key == WALL_TIME_LABEL:
-        means = [fmean(findings[-1].row.values[side]) for side in (index, 0)]
-        notes.append(f'Wall time is {means[0]:,.1f} s against {means[1]:,.1f} s.')
+    if findings and findings[-1].row.key == TRAINING_TIME_LABEL:
+        times = [_describe_training_time(groups[side]) for side in (index, 0)]
+        notes.append(f'Training time is {times[0]} against {times[1]}.')
     for group in (groups[index], groups[0]):
         if excluded := describe_excluded_runs(group):
             notes.append(f'Excluded runs of {group.name}: {excluded} (of {len(group.runs)}).')

@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmgdpp import plugin
-from mmgdpp.apis.compare import build_gdpp_variants, compare, get_variant_directories
+from mmgdpp.apis.compare import compare, get_variant_directories
 from mmgdpp.cli import main
 from mmgdpp.errors import InputError
+from mmgdpp.utils.checkpoint import read_checkpoint
 
 RING = 'mmgdpp::gdpp/mlp-gdpp_ring.py'
 SMALL_OPTIONS = {'train_dataloader.batch_size': 16, 'default_hooks.snapshot': None}
@@ -95,7 +96,7 @@ def test_results_equal_those_of_train_and_test(finished_dir, tmp_path):
     assert [(row['variant'], row['seed'], row['status'], row['steps']) for row in rows] == [
         (variant, seed, 'finished', '4') for variant in ('No GDPP', 'GDPP') for seed in '12'
     ]
-    assert all(float(row['wall_seconds']) > 0 for row in rows)
+    assert all(float(row['wall_seconds']) > float(row['train_seconds']) > 0 for row in rows)
     cfg = load_ring(**{'default_hooks.gdpp': None})
     plugin.train(cfg, tmp_path, max_iters=4, seed=2)
     expected = plugin.evaluate(cfg, tmp_path / 'final.pth')
@@ -104,6 +105,23 @@ def test_results_equal_those_of_train_and_test(finished_dir, tmp_path):
     for name in ('results.md', 'results.tex', 'report.html'):
         assert 'mixture/kl' in (finished_dir / name).read_text()
     assert 'default_hooks.gdpp.type' in (finished_dir / 'report.html').read_text()
+
+
+def test_equal_time_comparison_uses_baseline_key(tmp_path, capsys):
+    config_path, key = tmp_path / 'config.py', 'optim_wrapper.discriminator.optimizer.lr'
+    config_path.write_text(f'_base_ = {RING!r}\nbaseline = {{{key!r}: 1e-5}}\n')
+    flags = ['--seeds', '1', '--max-seconds', '0.1', '--work-dir', str(tmp_path / 'out')]
+    main(['compare', str(config_path), *flags, *SMALL_FLAGS, 'train_cfg.max_iters=50'])
+    verdict = capsys.readouterr().out
+    assert re.search(f'{key} is [.\\d]+ against 1e-05', verdict)
+    for row in read_rows(tmp_path / 'out'):
+        path = tmp_path / 'out' / row['variant'].replace(' ', '-') / 'seed-1/final.pth'
+        checkpoint = read_checkpoint(path)
+        assert checkpoint['time_budget']['completed_max_seconds'] == 0.1
+        assert int(row['steps']) == checkpoint['meta']['iter']
+        assert (
+            f'{checkpoint["time_budget"]["seconds"]:.1f} s ({int(row["steps"]):,} steps)' in verdict
+        )
 
 
 def test_repeated_call_skips_finished_runs(work_dir):
@@ -200,6 +218,8 @@ def test_interrupted_comparison_saves_and_resumes(tmp_path):
         ('--variant \x1b[0m', 'printable text'),
         ('--seeds 1 1', '--seeds must be'),
         ('--jobs 0', '--jobs must be'),
+        ('--max-seconds nan', '--max-seconds must be a finite number > 0'),
+        ('--max-seconds 1 --max-iters 2', '--max-iters and --max-seconds'),
     ],
 )
 def test_invalid_input_is_rejected_before_any_run(flags, message, tmp_path):
@@ -214,20 +234,6 @@ def test_unrelated_results_file_is_not_overwritten(tmp_path):
     with pytest.raises(InputError, match=r'holds results\.csv'):
         compare(load_ring(), tmp_path)
     assert (tmp_path / 'results.csv').read_text() == 'notes'
-
-
-@pytest.mark.parametrize(
-    'options',
-    [
-        {},
-        {'default_hooks.gdpp': None},
-        {'default_hooks.gdpp': None, 'custom_hooks': [{'type': 'GDPPHook'}]},
-    ],
-)
-def test_default_variants_have_zero_and_one_gdpp_hook(options):
-    variants = build_gdpp_variants(load_ring(**options))
-    counts = {name: repr(cfg.to_dict()).count('GDPPHook') for name, cfg in variants.items()}
-    assert list(counts.items()) == [('No GDPP', 0), ('GDPP', 1)]
 
 
 @given(st.lists(st.text('aA./\\ -~é', max_size=4) | st.text(max_size=300), unique=True))

@@ -61,6 +61,11 @@ def test_two_rank_gradients_match_single_process_with_double_batch(case, results
     assert not find_mismatched_keys(results[0]['gradients', case], results[1]['gradients', case])
 
 
+def test_ranks_follow_first_ranks_clock_with_max_seconds(results):
+    assert results[0]['timed'][0] == 6
+    assert not find_mismatched_keys(results[0]['timed'], results[1]['timed'])
+
+
 def test_gradients_are_averaged_when_ranks_use_different_parameters(results):
     assert [result['rank_specific'] for result in results] == [[0.25, -0.25, 1]] * 2
 

@@ -35,7 +35,7 @@ def test_assessment_follows_metric_direction(key, dataset_type, expected, build_
     assert get_assessments(high, low)[key] == opposite
 
 
-def test_statement_has_headline_interval_and_wall_time(build_group):
+def test_statement_has_headline_interval_and_training_time(build_group):
     keys = [
         'dinov2-9/precision',
         'dinov2-9/fid',
@@ -46,10 +46,12 @@ def test_statement_has_headline_interval_and_wall_time(build_group):
     baseline, variant = (
         build_group(name, dict.fromkeys(keys, values)) for name, values in (('A', HIGH), ('B', LOW))
     )
+    variant.runs[0].config['amp'] = 'bf16'
     assert compare_groups([baseline, variant]).verdicts[0].statement == (
         'B against A: better in dinov2-9/fid -4 [-4.23, -3.77]. '
         'Intervals are at 95% confidence, from 3 against 3 seeds. '
-        'Wall time is 11.0 s against 11.0 s.'
+        'Training time is 11.0 s (10 steps) against 11.0 s (10 steps). '
+        "Settings that differ: amp is 'bf16' against not set."
     )
 
 
@@ -86,5 +88,9 @@ def test_test_values_are_not_mixed_with_validation_values(build_group):
 
 def test_rows_attach_reference_and_omit_counts(build_group):
     metrics = {'d/fid': LOW, 'd/fid_real': [0.5] * 3, 'd/real_nums': [9] * 3}
-    row, wall_time_row = compare_groups([build_group('A', metrics)]).rows
-    assert (row.key, row.reference_values, wall_time_row.values) == ('d/fid', [0.5], [[7, 11, 15]])
+    row, training_time_row = compare_groups([build_group('A', metrics)]).rows
+    assert (row.key, row.reference_values, training_time_row.values) == (
+        'd/fid',
+        [0.5],
+        [[7, 11, 15]],
+    )

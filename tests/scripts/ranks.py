@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import helpers
 import torch
+from simulated_time import advance_time_per_step
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from mmgdpp import gdpp_loss, plugin
@@ -128,6 +129,9 @@ def main(photos, out):
     results['metrics'] = plugin.evaluate(
         build_metrics_config(photos), out / 'uninterrupted-dcgan' / 'final.pth'
     )
+    with advance_time_per_step(1 + get_rank()):  # The ranks' clocks disagree.
+        runner = helpers.train_model('dcgan', photos, out / 'timed', max_seconds=6)
+    results['timed'] = runner.iter, runner.model.generator.state_dict()
     results['losses'] = compute_loss_gradients()
     results['rank_specific'] = update_rank_specific_parameters()
     torch.save(results, out / f'rank{get_rank()}.pt')

@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar=('NAME', 'KEY=VALUE'),
         help='a name and its overrides, where config=FILE selects another config. Repeat it for '
-        'each variant, with the baseline first (default: GDPP off and on)',
+        'each variant, with the baseline first (default: GDPP off, with the '
+        "config's `baseline` overrides, and on)",
     )
     parser.add_argument(
         '--seeds',
@@ -54,7 +55,15 @@ def run_command(args: argparse.Namespace) -> None:
     work_dir = Path(args.work_dir or f'{cfg.work_dir}_compare')
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        result = compare(variants or cfg, work_dir, args.seeds, args.max_iters, args.amp, args.jobs)
+        result = compare(
+            variants or cfg,
+            work_dir,
+            args.seeds,
+            args.max_iters,
+            args.amp,
+            args.jobs,
+            max_seconds=args.max_seconds,
+        )
     except KeyboardInterrupt:
         print('Interrupted. Repeat the command to continue.', file=sys.stderr)
         sys.exit(128 + signal.SIGINT)
@@ -72,17 +81,11 @@ def run_command(args: argparse.Namespace) -> None:
 
 
 def _load_variant(args: argparse.Namespace, name: str, pairs: Sequence[str]) -> 'Config':
-    from mmgdpp import plugin
+    from mmgdpp.apis.variants import load_variant
 
     try:
         overrides = arguments.parse_overrides(pairs)
         path = overrides.pop('config', args.config)
-        # A variant's key replaces the common overrides at and below that key.
-        options = {
-            key: value
-            for key, value in arguments.parse_overrides(args.options).items()
-            if not any(f'{key}.'.startswith(f'{parent}.') for parent in overrides)
-        }
-        return plugin.load_config(path, options | overrides, args.data)
+        return load_variant(path, arguments.parse_overrides(args.options), overrides, args.data)
     except InputError as error:
         raise InputError(f'Variant {name!r}: {error}') from error

@@ -24,7 +24,14 @@ def run_command(args: argparse.Namespace) -> None:
     cfg = plugin.load_config(args.config, options, args.data)
     seed = options.get('randomness.seed') if args.seed is None else args.seed
     runner = plugin.train(
-        cfg, args.work_dir, args.resume, args.max_iters, seed, args.amp, args.launcher
+        cfg,
+        args.work_dir,
+        args.resume,
+        args.max_iters,
+        seed,
+        args.amp,
+        args.launcher,
+        args.max_seconds,
     )
     work_dir = Path(runner.cfg.work_dir)
     if runner.rank == 0 and (work_dir / FINAL_NAME).exists():

@@ -211,7 +211,9 @@ def _check_hooks(config: Mapping[str, Any]) -> None:
 
 def _check_stage(config: Mapping[str, Any], stage: str) -> None:
     if (loop := config.get(f'{stage}_cfg')) is not None:
-        default_type = 'IterBasedTrainLoop' if stage == 'train' else f'{stage.title()}Loop'
+        default_type = 'ResumableLoop' if stage == 'train' else f'{stage.title()}Loop'
+        if loop.get('type') == 'IterBasedTrainLoop':  # Resolution replaces it.
+            loop = {**loop, 'type': default_type}
         if loop.get('by_epoch') is not True:  # Resolution rejects training by epoch.
             _check_component(
                 loop, f'{stage}_cfg', registry.LOOPS, default_type, _BUILDER_KEYS['loop']

@@ -58,6 +58,7 @@ class ProgressHook(LoggerHook, TrainingHook):
         """Collect the step's values, and log at the interval and at the last step."""
         for name, value in (outputs or {}).items():
             self._values[name].append(value.detach() if torch.is_tensor(value) else value)
+        self._progress_bar.total = runner.max_iters  # With `max_seconds`, an estimate.
         self._progress_bar.update()
         step = batch_idx + 1
         if step % self.interval == 0 or step == runner.max_iters:

@@ -30,9 +30,8 @@ def restore_optimizers(runner: 'GenerativeRunner', plan: 'ResumePlan') -> None:
         InputError: If settings have changed and the schedule depends on past metric values.
     """
     schedulers, stored_states = list_schedulers(runner), plan.checkpoint['param_schedulers']
-    changed_keys = [
-        key for key in plan.changed_values if key.startswith(('optim_wrapper', 'param_scheduler'))
-    ]
+    prefixes = ('optim_wrapper', 'param_scheduler', 'train_cfg.max_seconds')
+    changed_keys = [key for key in plan.changed_values if key.startswith(prefixes)]
     new_ends = [scheduler.end for scheduler in schedulers]
     if not changed_keys and new_ends == [state['end'] for state in stored_states]:
         runner.optim_wrapper.load_state_dict(plan.checkpoint['optimizer'])
@@ -58,6 +57,7 @@ def restore_optimizers(runner: 'GenerativeRunner', plan: 'ResumePlan') -> None:
             group.update(initial_group)
         wrapper._global_step = 0  # Suppresses MMEngine's warning about the order of calls.
     step_schedulers = [scheduler for scheduler in schedulers if not scheduler.by_epoch]
-    for _ in range(runner.iter):
+    # With `max_seconds`, TimeBudgetHook advances the schedulers.
+    for _ in range(0 if runner.train_loop.max_seconds else runner.iter):
         for scheduler in step_schedulers:
             scheduler.step()
