@@ -1,8 +1,8 @@
 """Let StyleGAN 1 to 3 run on mmcv-lite, which has no compiled ``mmcv._ext``.
 
 ``mmcv.ops`` checks at import that every compiled op exists. Where the extension is
-missing, a substitute module computes StyleGAN2's two ops in torch and raises an error
-that names any other; StyleGAN3's two ops use MMCV's reference code on every device.
+missing, a substitute module computes ``fused_bias_leakyrelu`` in torch and raises an error
+that names any other; ops with reference code in MMCV use it on every device.
 A full MMCV build is not patched.
 """
 
@@ -26,13 +26,6 @@ class _TorchOps(ModuleType):
             x = x + bias.view(1, -1, *[1] * (x.ndim - 2))
         return torch.where((output if grad else x) > 0, x, alpha * x) * scale
 
-    @staticmethod
-    def upfirdn2d(x: Tensor, kernel: Tensor, *args: Any) -> Tensor:
-        up, down, padding, (flip, gain) = args[:2], args[2:4], args[4:8], args[8:]
-        return sys.modules['mmcv.ops.upfirdn2d']._upfirdn2d_ref(
-            x, kernel.float(), up, down, padding, flip, gain
-        )
-
     def __getattr__(self, name: str) -> Callable[..., NoReturn]:
         if name.startswith('__'):
             raise AttributeError(name)
@@ -51,6 +44,6 @@ def install() -> None:
     if importlib.util.find_spec('mmcv._ext') is None:
         module = sys.modules['mmcv._ext'] = _TorchOps('mmcv._ext')
         module.__spec__ = ModuleSpec('mmcv._ext', None)
-        for name in ('bias_act', 'filtered_lrelu'):
+        for name in ('bias_act', 'filter2d', 'filtered_lrelu', 'upfirdn2d', 'upsample2d'):
             op = getattr(importlib.import_module('mmcv.ops'), name)
             op.__defaults__ = (*op.__defaults__[:-1], False)  # The last is ``use_custom_op``.

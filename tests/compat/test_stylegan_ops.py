@@ -67,6 +67,34 @@ def test_modulated_convolution_matches_mmagic(options, input_gain):
     )
 
 
+@pytest.mark.parametrize('kernel_size', [1, 3])
+@pytest.mark.parametrize('downsample', [False, True])
+@pytest.mark.parametrize('act_cfg', [{'type': 'fused_bias'}, {'type': 'Tanh'}, None])
+def test_discriminator_layer_matches_mmagic(kernel_size, downsample, act_cfg):
+    actual, expected = (
+        modules.ConvDownLayer(3, 5, kernel_size, downsample, act_cfg=act_cfg).double()
+        for modules in (stylegan2_modules, UPSTREAM_MODULES)
+    )
+    for parameter in expected.parameters():
+        torch.nn.init.normal_(parameter)
+    actual.load_state_dict(expected.state_dict())
+    x = torch.randn(2, 3, 6, 8, dtype=torch.double, requires_grad=True)
+    torch.testing.assert_close(
+        compute_derivatives(lambda x, *_: actual(x), x, *actual.parameters()),
+        compute_derivatives(lambda x, *_: expected(x), x, *expected.parameters()),
+    )
+
+
+def test_activation_matches_mmagic():
+    actual, expected = (m._FusedBiasLeakyReLU(3) for m in (stylegan2_modules, UPSTREAM_MODULES))
+    actual.bias = expected.bias = torch.nn.Parameter(torch.randn(3).double())
+    inputs = (torch.randn(2, 3, 4, 5).double().requires_grad_(), actual.bias)
+    torch.testing.assert_close(
+        compute_derivatives(lambda x, _: actual(x), *inputs),
+        compute_derivatives(lambda x, _: expected(x), *inputs),
+    )
+
+
 def test_grid_sampling_matches_torch_and_has_a_second_derivative():
     images = torch.randn(1, 2, 3, 3, dtype=torch.double, requires_grad=True)
     grid = 2.4 * torch.rand(1, 4, 4, 2, dtype=torch.double) - 1.2
@@ -76,7 +104,9 @@ def test_grid_sampling_matches_torch_and_has_a_second_derivative():
 
 
 @pytest.mark.skipif(sys.modules['mmcv._ext'].__spec__.loader is not None, reason='full MMCV')
-@pytest.mark.parametrize('name', ['bias_act', 'filtered_lrelu'])
-def test_stylegan3_ops_default_to_the_reference_code(name):
+@pytest.mark.parametrize(
+    'name', ['bias_act', 'filter2d', 'filtered_lrelu', 'upfirdn2d', 'upsample2d']
+)
+def test_ops_default_to_the_reference_code(name):
     op = getattr(sys.modules['mmcv.ops'], name)
     assert inspect.signature(op).parameters['use_custom_op'].default is False

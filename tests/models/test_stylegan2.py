@@ -1,6 +1,13 @@
+import cv2
 import pytest
 import torch
+from generators import build_model
 from mmagic.registry import MODELS
+from stylegan2_config import build_stylegan2_config
+
+from mmgdpp import plugin
+from mmgdpp.engine.optim.finite_guard import FiniteGuard
+from mmgdpp.models.gans.stylegan2 import generate_mixed_styles
 
 
 @pytest.mark.parametrize(
@@ -14,3 +21,58 @@ def test_width_128_has_upstream_parameters(network, options):
 
     expected = get_shapes(type=f'StyleGAN2{network}', **options)
     assert get_shapes(type=f'ScalableStyleGAN2{network}', width=128, **options) == expected
+
+
+def build_small_generator(**options):
+    cfg = {'width': 1, 'out_size': 8, 'style_channels': 4, 'num_mlps': 1, **options}
+    return MODELS.build({'type': 'ScalableStyleGAN2Generator', **cfg})
+
+
+@pytest.mark.parametrize(
+    ('options', 'expected'),
+    [({'mix_prob': 1}, {1, 2, 3}), ({'mix_prob': 0.5}, {1, 2, 3, 4}), ({'mix_prob': 0}, {4})]
+    + [({'default_style_mode': 'single'}, {4})],
+)
+def test_style_mixing_has_mmagics_crossover_layers(options, expected):
+    generator, first_style_counts = build_small_generator(**options), set()
+    for _ in range(30):
+        latents = generate_mixed_styles(generator, None, 2, return_latent_only=True)
+        count = int((latents == latents[:, :1]).all(2).all(0).sum())
+        assert (latents[:, count:] == latents[:, -1:]).all()
+        first_style_counts.add(count)
+    assert first_style_counts == expected
+
+
+@pytest.mark.parametrize(
+    ('accumulation', 'options', 'r1_steps', 'path_length_steps'),
+    [
+        (1, {}, [0, 3, 6], [0, 2, 4, 6]),
+        (2, {}, [0, 1, 6, 7], [1, 5]),
+        (1, {'model.discriminator_steps': 2, 'model.generator_steps': 2}, [0, 3, 6], [1, 5]),
+    ],
+)
+def test_regularizer_intervals_count_updates(
+    accumulation, options, r1_steps, path_length_steps, photos, tmp_path, monkeypatch
+):
+    logs = []
+    monkeypatch.setattr(FiniteGuard, 'check_step', lambda _, log_vars, *args: logs.append(log_vars))
+    options = options | {'train_cfg.max_iters': 8, 'default_hooks.gdpp': None}
+    for network in ('generator', 'discriminator'):
+        options[f'optim_wrapper.{network}.accumulative_counts'] = accumulation
+    cfg = build_stylegan2_config(photos, options)
+    assert plugin.train(cfg, tmp_path).model.mean_path_length > 0
+    for name, expected in (('loss_r1_gp', r1_steps), ('loss_path_regular', path_length_steps)):
+        assert [step for step, log_vars in enumerate(logs) if name in log_vars] == expected
+
+
+def test_opencv_runs_the_exported_generator(tmp_path):
+    model = build_model('stylegan2')
+    plugin.export_generator(model, tmp_path / 'g.onnx')
+    network, noise = (
+        cv2.dnn.readNetFromONNX(str(tmp_path / 'g.onnx')),
+        torch.randn(2, model.noise_size),
+    )
+    network.setInput(noise.numpy())
+    with torch.no_grad():
+        expected = (model.generator(noise, randomize_noise=False).flip(1) / 2 + 0.5).clamp(0, 1)
+    torch.testing.assert_close(torch.from_numpy(network.forward()), expected, atol=1e-3, rtol=0)
