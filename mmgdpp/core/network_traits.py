@@ -15,10 +15,13 @@ class NetworkTraits:
         last_layer: The discriminator's layer whose input is φ, and which the LDA head replaces.
         standardized_feature_map: If GDPP on the input of ``last_layer`` reduces coverage, the
             layer whose standardized input the default form uses instead.
+        is_capturable: For a model, whether its updates have the same operators and scalar
+            arguments in every step, or in all steps of one ``get_step_kind()``.
     """
 
     last_layer: str | None = None
     standardized_feature_map: str | None = None
+    is_capturable: bool = False
 
 
 # By class name, because this package does not import MMagic.
@@ -32,6 +35,11 @@ MMAGIC_TRAITS = {
     'StyleGAN1Discriminator': NetworkTraits('final_linear.0'),
     'StyleGAN2Discriminator': NetworkTraits('final_linear.1'),
     'WGANGPDiscriminator': NetworkTraits('decision.linear', 'decision'),
+    **dict.fromkeys(
+        ('BigGAN', 'DCGAN', 'GGAN', 'LSGAN', 'ProgressiveGrowingGAN', 'SAGAN', 'WGANGP'),
+        NetworkTraits(is_capturable=True),
+    ),
+    'StyleGAN1': NetworkTraits(is_capturable=False),  # It mixes styles on the host.
 }
 
 

@@ -30,8 +30,12 @@ def build_small_generator(**options):
 
 @pytest.mark.parametrize(
     ('options', 'expected'),
-    [({'mix_prob': 1}, {1, 2, 3}), ({'mix_prob': 0.5}, {1, 2, 3, 4}), ({'mix_prob': 0}, {4})]
-    + [({'default_style_mode': 'single'}, {4})],
+    [
+        ({'mix_prob': 1}, {1, 2, 3}),
+        ({'mix_prob': 0.5}, {1, 2, 3, 4}),
+        ({'mix_prob': 0}, {4}),
+        ({'default_style_mode': 'single'}, {4}),
+    ],
 )
 def test_style_mixing_has_mmagics_crossover_layers(options, expected):
     generator, first_style_counts = build_small_generator(**options), set()

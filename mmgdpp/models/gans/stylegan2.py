@@ -14,6 +14,7 @@ from mmengine.optim import OptimWrapperDict
 from torch import Tensor
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.errors import InputError
 
 
@@ -25,7 +26,7 @@ class StyleGAN2(stylegan2.StyleGAN2):
         InputError: If ``loss_config`` requires apex and it is not installed.
     """
 
-    supports_cuda_graph = True
+    traits = NetworkTraits(is_capturable=True)
     mean_path_length: Tensor
     _accumulation_count = 1
 
@@ -102,7 +103,7 @@ def generate_mixed_styles(
     """
     device, layer_count = generator.constant_input.input.device, generator.num_latents
     noise = torch.randn(2 * num_batches, generator.noise_size, device=device)
-    first, second = generator(noise, return_latent_only=True).chunk(2)
+    first, second = generator.style_mapping(noise)[:, None].chunk(2)
     probability = generator.mix_prob if generator.default_style_mode == 'mix' else 0
     is_mixed = torch.rand((), device=device) < probability
     crossover = torch.randint(1, layer_count, (), device=device)
@@ -113,6 +114,8 @@ def generate_mixed_styles(
 @register_override
 class StyleGAN3(stylegan3.StyleGAN3, StyleGAN2):
     """StyleGAN3 with the corrections of mmgdpp's ``StyleGAN2``."""
+
+    traits = NetworkTraits(is_capturable=False)
 
 
 @register_override
