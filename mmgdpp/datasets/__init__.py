@@ -8,7 +8,7 @@ from .base import Batch, BatchDataset, fetch_batch
 from .celeba import CelebAImages
 from .cifar10 import CIFAR10Images
 from .digits import Digits
-from .fingerprint import compare_fingerprint, compute_fingerprint
+from .fingerprint import compare_fingerprint, compute_content_digest, compute_fingerprint
 from .gaussian_mixture import GaussianMixture
 from .image_folder import ImageFolder
 from .lsun import LSUNImages
@@ -28,6 +28,7 @@ __all__ = [
     'MNISTImages',
     'StackedMNIST',
     'compare_fingerprint',
+    'compute_content_digest',
     'compute_fingerprint',
     'fetch_batch',
     'share_dataset_resources',

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from mmgdpp.datasets.mmagic_datasets import MMagicDataset, load_item
+from mmgdpp.datasets.checksums import checksum_bytes
+from mmgdpp.datasets.mmagic_datasets import MMagicDataset, get_sample_info, load_item
 from mmgdpp.errors import InputError
 
 if TYPE_CHECKING:
@@ -83,6 +84,14 @@ class BatchDataset(Dataset, ABC):
         """Return bytes that identify a sample's content, independent of the output size."""
         return self.read(np.array([index])).numpy().tobytes()
 
+    def compute_checksums(self) -> np.ndarray:
+        """Return a checksum of each sample's whole content, independent of the output size."""
+        return np.array([checksum_bytes(self.read_source_bytes(i)) for i in range(len(self))])
+
+    def describe(self) -> list[str]:
+        """Return the lines that the start-up summary shows about how samples are prepared."""
+        return []
+
     def get_class_names(self) -> list[str]:
         """Return the class names for a conditional model.
 
@@ -127,6 +136,19 @@ def require_data_root(data_root: str | Path | None, description: str) -> Path:
 def list_class_names(dataset: object) -> list[str]:
     """Return the class names in a dataset's ``metainfo``, or ``[]`` if it has none."""
     return list(getattr(dataset, 'metainfo', {}).get('classes') or ())
+
+
+def get_labels(dataset: AnyDataset) -> np.ndarray | None:
+    """Return the class index of each sample, ``[N]``, if that needs no image to be loaded."""
+    if isinstance(dataset, BatchDataset):
+        return None if dataset.labels is None else dataset.labels.numpy()
+    labels = []
+    for index in range(len(dataset)):
+        label = np.asarray(get_sample_info(dataset, index).get('gt_label'))
+        if label.size != 1 or label.dtype.kind not in 'iu':
+            return None
+        labels.append(label.item())
+    return np.array(labels, np.int64)
 
 
 def fetch_batch(dataset: AnyDataset, indices: np.ndarray) -> Batch:

@@ -1,8 +1,10 @@
-"""Identify a dataset by its content, so that a resumed run can detect different data.
+"""Identify a dataset by its content.
 
-A fingerprint holds the sample count, the class names and the digests of evenly spaced samples
-(probes). A digest covers the stored bytes of a sample, so it does not depend on the dataset's
-location, on ``size`` or on the decoder.
+The content digest covers every sample and label, and tells whether two datasets are equal. A
+resumed run also accepts a dataset that grew or was repaired, so a fingerprint adds two samples of
+the data, which estimate how much changed: evenly spaced probes, which have names, and the smallest
+checksums, which do not depend on a sample's index. All of these cover the stored bytes, so they do
+not depend on the dataset's location, on ``size`` or on the decoder.
 """
 
 import hashlib
@@ -11,17 +13,19 @@ import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from mmgdpp.datasets.base import AnyDataset, BatchDataset, list_class_names
+from mmgdpp.datasets.base import AnyDataset, BatchDataset, get_labels, list_class_names
+from mmgdpp.datasets.checksums import checksum_bytes, checksum_files
 from mmgdpp.datasets.mmagic_datasets import get_sample_info, get_sample_paths, read_file
 from mmgdpp.errors import InputError
 
 PROBE_COUNT = 64
 MAX_CHANGED_FRACTION = 0.25
 _MAX_CANDIDATES = 32
+_STORED_CHECKSUM_COUNT = 128
 
 
 class Probe(TypedDict):
@@ -33,22 +37,40 @@ class Probe(TypedDict):
 
 
 class Fingerprint(TypedDict):
-    """The identity of a dataset, as plain data that a checkpoint can store."""
+    """The identity of a dataset, as plain data that a checkpoint can store.
+
+    Release 0.5 stored neither ``digest`` nor ``smallest_checksums``.
+    """
 
     sample_count: int
     class_names: list[str]
     probes: list[Probe]
+    digest: NotRequired[str]
+    smallest_checksums: NotRequired[list[int]]
+
+
+def compute_content_digest(dataset: AnyDataset) -> str:
+    """Hash every sample of an mmgdpp or MMagic dataset together with its label.
+
+    The result does not depend on file names or on the order of the samples.
+    """
+    return _hash_content(dataset, _compute_checksums(dataset))
 
 
 def compute_fingerprint(dataset: AnyDataset) -> Fingerprint:
-    """Compute the fingerprint of an mmgdpp or MMagic dataset, reading at most 64 samples."""
+    """Compute the fingerprint of an mmgdpp or MMagic dataset."""
+    checksums = _compute_checksums(dataset)
     indices = np.linspace(0, len(dataset) - 1, min(PROBE_COUNT, len(dataset))).round()
     probes = [
         Probe(index=index, name=_get_name(dataset, index), digest=_compute_digest(dataset, index))
         for index in map(int, indices)
     ]
     return Fingerprint(
-        sample_count=len(dataset), class_names=_get_class_names(dataset), probes=probes
+        sample_count=len(dataset),
+        class_names=_get_class_names(dataset),
+        probes=probes,
+        digest=_hash_content(dataset, checksums),
+        smallest_checksums=np.unique(checksums)[:_STORED_CHECKSUM_COUNT].tolist(),
     )
 
 
@@ -67,7 +89,7 @@ def compare_fingerprint(
         names, or a few modified or removed samples. Empty if nothing differs.
 
     Raises:
-        InputError: More than a quarter of the probes are modified or missing.
+        InputError: More than a quarter of the checked samples are modified or missing.
     """
     root = getattr(dataset, 'root', None) or getattr(dataset, 'data_root', None)
     location = root or type(dataset).__name__
@@ -77,7 +99,16 @@ def compare_fingerprint(
         for names, state in ((modified, 'have different content'), (missing, 'are missing'))
         if names
     )
-    if len(modified) + len(missing) > MAX_CHANGED_FRACTION * len(stored['probes']):
+    is_different = len(modified) + len(missing) > MAX_CHANGED_FRACTION * len(stored['probes'])
+    has_new_digest = False
+    if not is_different and 'digest' in stored:
+        checksums, expected = _compute_checksums(dataset), stored['smallest_checksums']
+        has_new_digest = _hash_content(dataset, checksums) != stored['digest']
+        absent_count = len(np.setdiff1d(expected, checksums))
+        is_different = absent_count > max(1, MAX_CHANGED_FRACTION * len(expected))
+        if absent_count and (is_different or not changes):
+            changes = f'{absent_count} of {len(expected)} checked samples are modified or missing'
+    if is_different:
         raise InputError(
             f'{location} is not the dataset that this run was trained on: {changes}. It has '
             f'{len(dataset):,} samples, and the original had {stored["sample_count"]:,}. Set '
@@ -100,7 +131,30 @@ def compare_fingerprint(
         removed = sorted(set(stored['class_names']) - set(class_names))
         change = f'added {added}, removed {removed}' if added or removed else 'reordered'
         differences.append(f'The class names of {location} changed: {change}.')
+    elif has_new_digest and not changes and len(dataset) == stored['sample_count']:
+        differences.append(f'In {location}, a few samples or their labels changed.')
     return differences
+
+
+def _compute_checksums(dataset: AnyDataset) -> np.ndarray:
+    if isinstance(dataset, BatchDataset):
+        return dataset.compute_checksums()
+    indices = range(len(dataset))
+    paths = [next(iter(get_sample_paths(dataset, index)), '') for index in indices]
+    # One of MMagic's datasets repeats its paths to fill a stage.
+    unique_paths = list(dict.fromkeys(paths))
+    if unique_paths and os.path.isfile(unique_paths[0]):
+        checksum_by_path = dict(zip(unique_paths, checksum_files(unique_paths), strict=True))
+        return np.array([checksum_by_path[path] for path in paths], np.int64)
+    return np.array([checksum_bytes(_read_content(dataset, index)) for index in indices])
+
+
+def _hash_content(dataset: AnyDataset, checksums: np.ndarray) -> str:
+    labels = get_labels(dataset)
+    columns = np.stack([checksums, np.zeros_like(checksums) if labels is None else labels])
+    digest = hashlib.sha256(ascii([] if labels is None else _get_class_names(dataset)).encode())
+    digest.update(columns[:, np.lexsort(columns)].astype('<i8').tobytes())
+    return digest.hexdigest()[:32]
 
 
 def _find_changed_probes(probes: list[Probe], dataset: AnyDataset) -> tuple[list[str], list[str]]:
@@ -147,13 +201,15 @@ def _get_name(dataset: AnyDataset, index: int) -> str:
 
 
 def _compute_digest(dataset: AnyDataset, index: int) -> str:
-    content = b''
+    return hashlib.blake2b(_read_content(dataset, index), digest_size=8).hexdigest()
+
+
+def _read_content(dataset: AnyDataset, index: int) -> bytes:
     with suppress(OSError, InputError):  # Training reports an unreadable file when it reaches it.
         if isinstance(dataset, BatchDataset):
-            content = dataset.read_source_bytes(index)
-        elif paths := get_sample_paths(dataset, index):
-            content = read_file(paths[0])
-        else:
-            values = get_sample_info(dataset, index).values()
-            content = b''.join(value.tobytes() for value in values if isinstance(value, np.ndarray))
-    return hashlib.blake2b(content, digest_size=8).hexdigest()
+            return dataset.read_source_bytes(index)
+        if paths := get_sample_paths(dataset, index):
+            return read_file(paths[0])
+        values = get_sample_info(dataset, index).values()
+        return b''.join(value.tobytes() for value in values if isinstance(value, np.ndarray))
+    return b''

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mmgdpp.datasets.base import BatchDataset
+from mmgdpp.datasets.checksums import checksum_bytes
 from mmgdpp.datasets.mixtures import build_mixture
 from mmgdpp.errors import InputError
 
@@ -43,3 +44,6 @@ class GaussianMixture(BatchDataset):
     def read_source_bytes(self, index: int) -> bytes:
         # The last bits of the points depend on the platform, so identify the distribution.
         return self._definition.encode()
+
+    def compute_checksums(self) -> np.ndarray:
+        return np.full(self.length, checksum_bytes(self.read_source_bytes(0)))

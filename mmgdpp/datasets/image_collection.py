@@ -37,6 +37,11 @@ class ImageCollection:
         self.labels = find_labels(self.storage, self.names)
         self._is_logged = False
 
+    @cached_property
+    def checksums(self) -> np.ndarray:
+        """The checksum of each image file."""
+        return self.storage.compute_checksums(self.names)
+
     @contextmanager
     def open_file(self, index: int) -> Iterator[IO[bytes]]:
         """Open an image file. An error in the block becomes an ``InputError`` that names it."""

@@ -96,6 +96,9 @@ class ImageFolder(BatchDataset):
         with self._collection.open_file(index) as file:
             return file.read(_FINGERPRINT_BYTES)
 
+    def compute_checksums(self) -> np.ndarray:
+        return self._collection.checksums
+
     def read_source_size(self, index: int) -> tuple[int, int]:
         """Return the stored width and height of an image, reading only its header."""
         with self._collection.open_file(index) as file:

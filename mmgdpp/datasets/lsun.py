@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from mmgdpp.datasets.base import BatchDataset, require_data_root
+from mmgdpp.datasets.checksums import checksum_bytes
 from mmgdpp.datasets.image_io import decode_image, report_decoding_errors
 from mmgdpp.errors import InputError
 
@@ -83,6 +84,10 @@ class LSUNImages(BatchDataset):
     def read_source_bytes(self, index: int) -> bytes:
         with _open_database(self._paths[self.labels[index]]).begin() as transaction:
             return transaction.get(self._keys[index]) or b''
+
+    def compute_checksums(self) -> np.ndarray:
+        # LSUN publishes each image under a unique key, and a scene takes tens of gigabytes.
+        return np.array([checksum_bytes(key) for key in self._keys.tolist()])
 
     def _decode_image(self, index: int) -> np.ndarray:
         name = f'{self._paths[self.labels[index]]}, key {self.get_sample_name(index)}'

@@ -42,3 +42,7 @@ class StackedMNIST(BatchDataset):
 
     def read_source_bytes(self, index: int) -> bytes:
         return b''.join(map(self.digits.read_source_bytes, self._triples[index].tolist()))
+
+    def compute_checksums(self) -> np.ndarray:
+        red, green, blue = self.digits.compute_checksums()[self._triples.numpy()].T
+        return red ^ (green >> 1) ^ (blue >> 2)

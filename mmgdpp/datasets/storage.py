@@ -2,19 +2,30 @@
 
 import io
 import os
-import struct
+import re
+import threading
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, cast
 
-from mmgdpp.datasets.zip_index import iter_members, open_member, read_member_info
+import numpy as np
+
+from mmgdpp.datasets.checksums import checksum_files, combine_checksum
 from mmgdpp.errors import InputError
 
 _SYSTEM_DIRECTORIES = frozenset({'__MACOSX', '@eaDir', '$RECYCLE.BIN'})
 _MAX_BUFFERED_BYTES = 64 * 2**20
+_ENCRYPTED_FLAG = 0x1
+_UTF8_FLAG = 0x800
+
+
+def normalize_path(path: str) -> str:
+    """Return the relative path, separated by ``/``, at which extraction would create ``path``."""
+    parts = re.sub('^[A-Za-z]:/', '', path.replace('\\', '/')).split('/')
+    return '/'.join(part for part in parts if part not in ('', '.', '..'))
 
 
 def _is_hidden(name: str) -> bool:
@@ -59,6 +70,11 @@ class DirectoryStorage:
         """Open a file for reading."""
         return (self.root / name).open('rb')
 
+    def compute_checksums(self, names: Sequence[str]) -> np.ndarray:
+        """Return the checksum of each file."""
+        root = os.path.realpath(self.root)
+        return checksum_files([os.path.join(root, name) for name in names])
+
 
 class ZipStorage:
     """The members of a zip archive, with the interface of ``DirectoryStorage``.
@@ -68,34 +84,34 @@ class ZipStorage:
     """
 
     def __init__(self, root: Path) -> None:
-        self.root, self._prefix, self._hidden_count = root, '', 0
-        self._record_offsets: dict[str, int] = {}
+        self.root, self._hidden_count = root, 0
         try:
-            with root.open('rb') as file:
-                for name, offset in iter_members(file):
-                    name = name.replace('\\', '/').removeprefix('./').lstrip('/')
-                    if not name or name.endswith('/'):
-                        continue
-                    if any(map(_is_hidden, name.split('/'))):
-                        self._hidden_count += 1
-                    else:
-                        self._record_offsets[name] = offset
-        except (zipfile.BadZipFile, struct.error, OSError, ValueError) as error:
+            self._archive = zipfile.ZipFile(cast(IO[bytes], _ForkSafeFile(root.absolute())))
+        except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError) as error:
             raise InputError(
-                f'{root} is a file, but not a readable zip archive: {error}. '
-                'Set `data` to a directory or a zip archive of images.'
+                f'{root} is a file, but not a readable zip archive ({error}). Set `data` to a '
+                'directory or a zip archive of images. Extract any other kind of archive first.'
             ) from None
-        prefix = next(iter(self._record_offsets), '').partition('/')[0] + '/'
-        if all(name.startswith(prefix) for name in self._record_offsets):
-            self._prefix, offsets, self._record_offsets = prefix, self._record_offsets, {}
-            while offsets:
-                name, offset = offsets.popitem()
-                self._record_offsets[name.removeprefix(prefix)] = offset
+        members = {}
+        for info in self._archive.infolist():
+            name = normalize_path(_decode_member_name(info))
+            if not name or info.filename.endswith(('/', '\\')):
+                continue
+            if any(map(_is_hidden, name.split('/'))):
+                self._hidden_count += 1
+            else:
+                members[name] = info
+        prefix = next(iter(members), '').partition('/')[0] + '/'
+        self._prefix = prefix if all(name.startswith(prefix) for name in members) else ''
+        self._members = {name.removeprefix(self._prefix): info for name, info in members.items()}
+
+    def __reduce__(self) -> tuple:
+        return ZipStorage, (self.root,)  # A spawned worker reads the index again.
 
     def list_files(self, skipped: Counter[str]) -> Iterator[str]:
         """Yield the member names, and count the hidden members in ``skipped``."""
         skipped += Counter(hidden=self._hidden_count)
-        return iter(self._record_offsets)
+        return iter(self._members)
 
     def get_path(self, name: str) -> Path:
         """Return the path that messages show for a member."""
@@ -103,26 +119,65 @@ class ZipStorage:
 
     def get_file_size(self, name: str) -> int:
         """Return the uncompressed size of a member in bytes."""
-        with self.root.open('rb') as file:
-            return read_member_info(file, self._record_offsets[name]).file_size
+        return self._members[name].file_size
 
     def open_file(self, name: str) -> IO[bytes]:
         """Open a member for reading. A large member is decompressed only as far as it is read."""
-        if name not in self._record_offsets:
+        if (info := self._members.get(name)) is None:
             raise FileNotFoundError(self.get_path(name))
-        with ExitStack() as stack:
-            file = stack.enter_context(self.root.open('rb'))
-            try:
-                info = read_member_info(file, self._record_offsets[name])
-                member = open_member(file, info)
-                if info.file_size <= _MAX_BUFFERED_BYTES:
-                    return io.BytesIO(member.read(info.file_size + 1))
-            except MemoryError:
-                raise
-            except Exception as error:  # Each decompressor raises its own types.
-                raise OSError(f'the archive member cannot be extracted ({error})') from None
-            stack.pop_all()
-            return cast(IO[bytes], member)
+        try:
+            member = self._archive.open(info)
+            if info.file_size > _MAX_BUFFERED_BYTES:
+                return member
+            with member:
+                return io.BytesIO(member.read(info.file_size + 1))
+        except MemoryError:
+            raise
+        except Exception as error:  # Each decompressor raises its own types.
+            cause = 'it is encrypted' if info.flag_bits & _ENCRYPTED_FLAG else error
+            raise OSError(f'the archive member cannot be extracted ({cause})') from None
+
+    def compute_checksums(self, names: Sequence[str]) -> np.ndarray:
+        """Return the checksum of each member, from the archive's index."""
+        members = (self._members[name] for name in names)
+        return np.array([combine_checksum(info.CRC, info.file_size) for info in members])
+
+
+class _ForkSafeFile(threading.local):
+    """A binary file that is opened for each read, since forked workers share an open file's offset.
+
+    Each thread has its own position.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = self._path.stat().st_size if whence == os.SEEK_END else whence * self._position
+        if origin + offset < 0:
+            raise OSError('negative file position')
+        self._position = origin + offset
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        with self._path.open('rb') as file:
+            file.seek(self._position)
+            content = file.read(size)
+        self._position += len(content)
+        return content
+
+
+def _decode_member_name(info: zipfile.ZipInfo) -> str:
+    if not info.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 names without declaring them.
+        with suppress(UnicodeError):
+            return info.filename.encode('cp437').decode()
+    return info.filename
 
 
 Storage = DirectoryStorage | ZipStorage

@@ -1,12 +1,14 @@
 import json
+import os
 import shutil
+from unittest.mock import Mock
 
 import pytest
 from mmagic.registry import DATASETS
 from sample_data import build_mmagic_dataset, make_image
 
 from mmgdpp import datasets
-from mmgdpp.datasets import compare_fingerprint, compute_fingerprint
+from mmgdpp.datasets import compare_fingerprint, compute_content_digest, compute_fingerprint
 from mmgdpp.errors import InputError
 
 
@@ -91,3 +93,46 @@ def test_mixtures_are_identified_by_their_distribution():
     for different in (('grid', 100), ('ring', 100, 0.5)):
         with pytest.raises(InputError, match='different content'):
             compare_fingerprint(stored, datasets.GaussianMixture(*different))
+
+
+def test_digest_covers_every_byte_but_no_file_name(build_dataset, root):
+    path = root / 'cats/large.png'
+    path.write_bytes(bytes(5 * 2**20))
+    expected = compute_content_digest(build_dataset(root))
+    path = path.rename(root / 'cats/-.png')
+    assert compute_content_digest(build_dataset(root)) == expected
+    path.write_bytes(bytes(5 * 2**20 - 1) + b'x')
+    assert compute_content_digest(build_dataset(root)) != expected
+
+
+def test_changed_label_is_reported(root):
+    stored = compute_fingerprint(datasets.ImageFolder(root))
+    (root / 'cats/15.png').rename(root / 'dogs/-.png')
+    assert compare_fingerprint(stored, datasets.ImageFolder(root)) == [
+        f'In {root}, a few samples or their labels changed.'
+    ]
+
+
+def test_changes_between_the_probes_are_rejected(tmp_path):
+    for index in range(130):
+        (tmp_path / f'{index:03}.png').write_text(str(index))
+    stored = compute_fingerprint(datasets.ImageFolder(tmp_path))
+    for index in set(range(130)) - {probe['index'] for probe in stored['probes']}:
+        (tmp_path / f'{index:03}.png').write_text('black')
+    with pytest.raises(InputError, match=r'6\d of 128 checked samples are modified'):
+        compare_fingerprint(stored, datasets.ImageFolder(tmp_path))
+    stored_by_0_5 = {key: stored[key] for key in ('sample_count', 'class_names', 'probes')}
+    assert compare_fingerprint(stored_by_0_5, datasets.ImageFolder(tmp_path)) == []
+
+
+def test_unchanged_files_are_read_once(root, monkeypatch):
+    monkeypatch.setattr(datasets.checksums, '_TIMESTAMP_RESOLUTION_NS', 0)
+    expected = compute_content_digest(datasets.ImageFolder(root))
+    checksum_file = Mock(wraps=datasets.checksums._checksum_file)
+    monkeypatch.setattr(datasets.checksums, '_checksum_file', checksum_file)
+    assert compute_content_digest(datasets.ImageFolder(root)) == expected
+    assert not checksum_file.called
+    path = root / 'cats/00.png'
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, (0, 0))
+    assert compute_content_digest(datasets.ImageFolder(root)) != expected

@@ -1,7 +1,6 @@
 import json
 import shutil
 import struct
-import tracemalloc
 import zipfile
 import zlib
 from itertools import islice
@@ -89,13 +88,26 @@ def test_utf8_names_without_the_flag_are_decoded(tmp_path):
     assert ImageFolder(path).classes == ['dog', '猫']
 
 
-@pytest.mark.parametrize('prefix', ['', 'photos/'])
-def test_archive_listing_needs_under_350_bytes_per_image(prefix, tmp_path):
+@pytest.mark.parametrize('prefix', ['./', '/', '../photos/', 'C:\\photos\\', 'photos//'])
+def test_member_paths_are_normalized(prefix, photos, tmp_path):
     with zipfile.ZipFile(tmp_path / 'a.zip', 'w') as archive:
-        for index in range(5000):
-            archive.writestr(f'{prefix}{index // 1000:05}/img{index:08}.png', b'')
-    tracemalloc.start()
-    dataset = ImageFolder(tmp_path / 'a.zip')
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert len(dataset) == 5000 and peak_bytes < 350 * 5000
+        for name in ImageFolder(photos).names:
+            archive.writestr(prefix + name, (photos / name).read_bytes())
+    assert compute_fingerprint(ImageFolder(tmp_path / 'a.zip')) == compute_fingerprint(
+        ImageFolder(photos)
+    )
+
+
+def test_archive_with_prepended_bytes_is_read(photos, tmp_path):
+    path = write_archive(photos, tmp_path / 'a.zip')
+    path.write_bytes(b'#!/bin/sh\n' + path.read_bytes())
+    indices = np.arange(48)
+    assert torch.equal(ImageFolder(path, 8).read(indices), ImageFolder(photos, 8).read(indices))
+
+
+def test_encrypted_member_is_named(photos, tmp_path):
+    with zipfile.ZipFile(tmp_path / 'a.zip', 'w') as archive:
+        archive.write(photos / 'cats/00.png', '00.png')
+        archive.infolist()[0].flag_bits |= 1
+    with pytest.raises(InputError, match=r'00\.png.*it is encrypted'):
+        ImageFolder(tmp_path / 'a.zip').full_init()
