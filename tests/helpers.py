@@ -33,7 +33,7 @@ SMALL_EXTRACTOR = {
     'kernel_size': 8,
     'stride': 8,
 }
-# Explicit values, which `width` does not rescale.
+# Explicit values, which do not follow `width`.
 DCGAN_RATES = {
     'optim_wrapper.generator.optimizer.lr': 1e-3,
     'optim_wrapper.discriminator.optimizer.lr': 5e-4,

@@ -146,7 +146,7 @@ def test_dataloader_overrides_are_independent(name):
 
 @pytest.mark.parametrize('model_name', ['dcgan', 'wgangp', 'pggan', 'vae', 'stylegan2'])
 @pytest.mark.parametrize('size', [8, 128])
-def test_size_and_width_rescale_linked_keys(model_name, size, photos, tmp_path):
+def test_size_and_width_reach_networks(model_name, size, photos, tmp_path):
     parameter_counts = []
     for width in (2, 4):
         options = {

@@ -3,51 +3,23 @@ _base_ = '../_base_/setups/folder.py'
 
 # A quarter of the channel count. Upstream uses width=128. Equalized learning rates fit any width.
 width = 16
-channels = 3  # 1 for grayscale.
-# Setting `width` or `size` (the image side length, a power of two) rescales these keys.
-linked = dict(
-    width=dict(
-        written_for=width,
-        keys=[
-            'model.generator.width',
-            'model.generator.style_channels',
-            'model.discriminator.width',
-        ],
-    ),
-    channels=dict(
-        written_for=channels,
-        keys=[
-            'model.generator.out_channels',
-            'model.discriminator.img_channels',
-            *[f'{split}_dataloader.dataset.channels' for split in ('train', 'val', 'test')],
-        ],
-    ),
-    size=dict(
-        written_for=_base_.size,
-        keys=[
-            'model.generator.out_size',
-            'model.discriminator.in_size',
-            *_base_.pop('dataset_size_keys'),
-        ],
-    ),
-)
 
 model = dict(
     type='StyleGAN2',
     data_preprocessor=dict(type='BatchPreprocessor', flip=False),
     generator=dict(
         type='ScalableStyleGAN2Generator',
-        width=width,
-        out_size=_base_.size,
-        out_channels=channels,
-        style_channels=4 * width,
+        width='${width}',
+        out_size='${size}',
+        out_channels='${channels}',
+        style_channels='${4 * width}',
         num_mlps=2,
     ),
     discriminator=dict(
         type='ScalableStyleGAN2Discriminator',
-        width=width,
-        in_size=_base_.size,
-        img_channels=channels,
+        width='${width}',
+        in_size='${size}',
+        img_channels='${channels}',
     ),
     ema_config=dict(type='AveragedGenerator'),
     # The lazy regularizers' weights include their intervals: R1 has γ = 0.1, path length 2.

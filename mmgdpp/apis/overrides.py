@@ -10,6 +10,7 @@ from mmengine import Config
 from mmgdpp.engine.config import schema
 from mmgdpp.engine.config.validation import raise_unknown_key
 from mmgdpp.errors import InputError
+from mmgdpp.utils.linked_settings import is_reference, list_settings, unlink_keys
 from mmgdpp.utils.nested import flatten_config, get_nested
 from mmgdpp.utils.signatures import KIND_NAMES, get_kind
 
@@ -35,9 +36,12 @@ def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
     Raises:
         InputError: If nothing reads a key, or a key leads into a value that is not a dict.
     """
-    for key, value in flatten_config(options).items():
-        _check_top_level_key(cfg, key, 'custom_imports' in ' '.join(options))
+    values = flatten_config(options)
+    valid_keys = {*schema.TOP_LEVEL.kinds, *list_settings(cfg), *list_settings(options)}
+    for key, value in values.items():
+        _check_top_level_key(cfg, key, valid_keys, 'custom_imports' in ' '.join(options))
         _check_free_form_keys(cfg, key, value)
+    unlink_keys(cfg, values)
     for key, value in options.items():
         _remove_none_parents(cfg, key, isinstance(value, dict))
         try:
@@ -49,14 +53,17 @@ def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
             ) from error
 
 
-def _check_top_level_key(cfg: Config, key: str, overrides_imports: bool) -> None:
+def _check_top_level_key(
+    cfg: Config, key: str, valid_keys: set[str], overrides_imports: bool
+) -> None:
     top_level_key = key.partition('.')[0]
-    valid_keys = {*schema.TOP_LEVEL.kinds, *(cfg.get('linked') or ())}
     if top_level_key not in valid_keys:
         imports = get_nested(cfg, 'custom_imports.imports') or ()
         has_custom_code = overrides_imports or set(imports) - {'mmgdpp.plugin'}
         if top_level_key in cfg and has_custom_code:
             return  # The user's code may read it from runner.cfg.
+        if top_level_key == 'size' and 'size' not in cfg:
+            raise InputError(schema.FIXED_SIZE_MESSAGE)
         full_keys = _find_keys_named(cfg, top_level_key)
         hint = f'Did you mean {" or ".join(full_keys[:3])}?' if full_keys else ''
         raise_unknown_key(top_level_key, () if full_keys else valid_keys, hint)
@@ -79,6 +86,8 @@ def _check_free_form_keys(cfg: Config, key: str, value: Any) -> None:
                 raise_unknown_key('.'.join(names[: depth + 1]), node)
             return
         node = node[name]
+    if is_reference(node) or is_reference(value):
+        return
     old_kind, new_kind = (float if kind is int else kind for kind in map(get_kind, (node, value)))
     is_typed = is_free_form and names[-2] not in ('gdpp', 'init_cfg')
     if is_typed and old_kind and old_kind in (bool, float, str) and new_kind is not old_kind:

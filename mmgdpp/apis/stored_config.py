@@ -13,6 +13,7 @@ from mmgdpp.compat.deferred_imports import find_registered_names
 from mmgdpp.engine.config.changes import find_changed_settings
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
+from mmgdpp.utils.linked_settings import list_settings
 
 # Keys with which a constructor would import a module or read another file. None affects sampling.
 _UNSAFE_KEYS = frozenset({'_scope_', 'init_cfg', 'loss_config', 'pretrained'})
@@ -46,9 +47,7 @@ def apply_stored_model(cfg: Config | None, checkpoint: dict, source: str | Path)
         return _resolve_model(_sanitize(stored_config['model'], None, source))
 
     cfg = copy.deepcopy(cfg)
-    cfg.update(
-        {name: stored_config[name] for name in cfg.get('linked', ()) if name in stored_config}
-    )
+    cfg.update({name: stored_config[name] for name in list_settings(cfg) if name in stored_config})
     cfg = resolve_config(cfg)
     given_model = cfg.to_dict()['model']
     stored_model = _sanitize(stored_config['model'], given_model, source)

@@ -13,6 +13,7 @@ from typing import Any
 from mmengine import Config, print_log
 
 from mmgdpp.compat.config_paths import CONFIG_ROOTS
+from mmgdpp.utils.linked_settings import migrate_links
 from mmgdpp.utils.nested import iter_dicts
 
 _KEYED_TRANSFORMS = ('CenterCropLongEdge', 'NumpyPad', 'RandomCropLongEdge', 'Resize')
@@ -104,6 +105,8 @@ def install() -> None:
             for pattern, correct in CORRECTIONS:
                 if fnmatch(path.relative_to(root).as_posix(), pattern):
                     correct(config)
+        if 'linked' in config:  # A dumped config's values must be recorded before any is replaced.
+            config['linked'] = migrate_links(config)
         return config, text, environment
 
     Config._file2dict = staticmethod(read_and_correct)

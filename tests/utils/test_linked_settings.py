@@ -1,10 +1,13 @@
+import pytest
 import torch
-from helpers import build_config, build_mmengine_runner
+from helpers import ROOT, build_config, build_mmengine_runner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mmgdpp import plugin
 from mmgdpp.engine.config.resolution import resolve_config
+from mmgdpp.errors import InputError
+from mmgdpp.utils.linked_settings import apply_linked_settings
 
 BASE = 'mmgdpp::gdpp/dcgan-gdpp_folder.py'
 
@@ -48,7 +51,49 @@ def test_mmengine_runner_applies_size(photos, tmp_path):
     assert runner.model.generator(torch.randn(2, 8)).shape == (2, 3, 16, 16)
 
 
-def test_non_numeric_linked_key_is_not_rescaled():
-    cfg = plugin.load_config(BASE, {'width': 8})
-    cfg.model.update(noise_size=None, generator={**cfg.model.generator, 'noise_size': 5})
-    assert resolve_config(cfg).model.noise_size is None
+def test_explicit_value_wins_in_config_that_adds_links(tmp_path):
+    (tmp_path / 'child.py').write_text(
+        f'_base_ = {BASE!r}\nwidth = 4\nsteps = 10\n'
+        "train_cfg = dict(max_iters='${steps}', val_interval=5)\n"
+        "linked = dict(steps=dict(written_for=10, keys=['train_cfg.val_interval']))\n"
+        'model = dict(discriminator=dict(base_channels=12))'
+    )
+    cfg = plugin.load_config(tmp_path / 'child.py', {'steps': 30})
+    loop = resolve_config(cfg).train_cfg
+    assert (get_channels(cfg), loop.max_iters, loop.val_interval) == ((32, 12), 30, 15)
+
+
+def test_config_of_earlier_release_follows_settings(tmp_path):
+    stored = ROOT / 'tests/stored/v1/dcgan/dcgan-gdpp_folder.py'  # It has size=16 and width=2.
+    assert get_channels(plugin.load_config(stored)) == (4, 2)
+    assert get_channels(plugin.load_config(stored, {'size': 32, 'width': 3})) == (12, 3)
+    unchanged = {'width': 3, 'model.discriminator.base_channels': 2}
+    assert get_channels(plugin.load_config(stored, unchanged)) == (6, 2)
+    (tmp_path / 'child.py').write_text(
+        f'_base_ = {str(stored)!r}\nwidth = 4\nmodel = dict(discriminator=dict(base_channels=12))'
+    )
+    assert get_channels(plugin.load_config(tmp_path / 'child.py')) == (8, 12)
+
+
+def test_size_may_be_pair():
+    cfg = {'size': (48, 80), 'model': {'shape': '${size}', 'layers': [{'n': '${max(size) // 16}'}]}}
+    apply_linked_settings(cfg)
+    assert cfg['model'] == {'shape': (48, 80), 'layers': [{'n': 5}]}
+    apply_linked_settings(cfg := cfg | {'size': 32})
+    assert cfg['model'] == {'shape': 32, 'layers': [{'n': 2}]}
+
+
+def test_names_and_paths_are_not_references():
+    model = {'class_names': ['${width}'], 'data_root': '${HOME}'}
+    apply_linked_settings(cfg := {'width': 2, 'model': model})
+    assert cfg == {'width': 2, 'model': {'class_names': ['${width}'], 'data_root': '${HOME}'}}
+
+
+@pytest.mark.parametrize(
+    'expression', ['widht', 'width +', 'width / 0', 'size * 2', '9 ** 9 ** 9', 'exit()', '(1).real']
+)
+def test_invalid_reference_names_key(expression):
+    with pytest.raises(InputError, match=r'model\.depth'):
+        apply_linked_settings(
+            {'size': (8, 8), 'width': 2, 'model': {'depth': f'${{{expression}}}'}}
+        )

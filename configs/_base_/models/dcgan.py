@@ -1,24 +1,17 @@
 # MMagic's DCGAN at 32x32, with few enough channels for a CPU. Upstream uses width=128.
-# Setting `width` in a config or with --cfg-options rescales the keys in `linked`.
 width = 16
-linked = dict(
-    width=dict(
-        written_for=width,
-        keys=['model.generator.base_channels', 'model.discriminator.base_channels'],
-    )
-)
 
 model = dict(
     type='DCGAN',
     noise_size=100,
     data_preprocessor=dict(type='BatchPreprocessor'),
-    generator=dict(type='DCGANGenerator', output_scale=32, base_channels=4 * width),
+    generator=dict(type='DCGANGenerator', output_scale=32, base_channels='${4 * width}'),
     discriminator=dict(
         type='DCGANDiscriminator',
         input_scale=32,
         output_scale=4,
         out_channels=1,
-        base_channels=width,
+        base_channels='${width}',
         default_act_cfg=dict(type='LeakyReLU', negative_slope=0.2),
     ),
     ema_config=dict(type='AveragedGenerator'),

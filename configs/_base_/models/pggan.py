@@ -1,27 +1,21 @@
 # MMagic's PGGAN at 32x32, with few enough channels for a CPU. Upstream uses width=128.
-# Setting `width` in a config or with --cfg-options rescales the keys in `linked`.
 width = 8
-linked = dict(
-    width=dict(
-        written_for=width,
-        keys=[
-            'model.generator.base_channels',
-            'model.generator.max_channels',
-            'model.discriminator.base_channels',
-            'model.discriminator.max_channels',
-        ],
-    )
-)
 
 model = dict(
     type='ProgressiveGrowingGAN',
     noise_size=128,
     data_preprocessor=dict(type='BatchPreprocessor'),
     generator=dict(
-        type='PGGANGenerator', out_scale=32, base_channels=64 * width, max_channels=4 * width
+        type='PGGANGenerator',
+        out_scale=32,
+        base_channels='${64 * width}',
+        max_channels='${4 * width}',
     ),
     discriminator=dict(
-        type='PGGANDiscriminator', in_scale=32, base_channels=64 * width, max_channels=4 * width
+        type='PGGANDiscriminator',
+        in_scale=32,
+        base_channels='${64 * width}',
+        max_channels='${4 * width}',
     ),
     # Thousands of images per scale, including fade-in. Scales above the image size are ignored.
     nkimgs_per_scale={

@@ -1,21 +1,15 @@
 # A VAE at 32x32 whose decoder is MMagic's DCGAN generator.
-# Setting `width` in a config or with --cfg-options rescales the keys in `linked`.
 width = 16
-linked = dict(
-    width=dict(
-        written_for=width, keys=['model.generator.base_channels', 'model.encoder.base_channels']
-    )
-)
 
 model = dict(
     type='VAE',
     noise_size=64,
     data_preprocessor=dict(type='BatchPreprocessor'),
-    encoder=dict(type='ConvEncoder', input_scale=32, base_channels=width),
+    encoder=dict(type='ConvEncoder', input_scale=32, base_channels='${width}'),
     generator=dict(
         type='DCGANGenerator',
         output_scale=32,
-        base_channels=4 * width,
+        base_channels='${4 * width}',
         # With DCGAN's small initial weights, the decoder learns three identical channels.
         init_cfg=dict(type='Kaiming', layer='ConvTranspose2d'),
     ),

@@ -1,9 +1,5 @@
 # MMagic's WGAN-GP at 32x32, with few enough channels for a CPU. Upstream uses width=64.
-# Setting `width` in a config or with --cfg-options rescales the keys in `linked`.
 width = 8
-linked = dict(
-    width=dict(written_for=width, keys=['model.generator.width', 'model.discriminator.width'])
-)
 
 model = dict(
     type='WGANGP',
@@ -12,14 +8,14 @@ model = dict(
         type='WGANGPGenerator',
         noise_size=128,
         out_scale=32,
-        width=width,
+        width='${width}',
         conv_module_cfg=dict(bias=False),
     ),
     discriminator=dict(
         type='WGANGPDiscriminator',
         in_channel=3,
         in_scale=32,
-        width=width,
+        width='${width}',
         # With upstream's normalization and this few critic channels, the generator collapses.
         conv_module_cfg=dict(norm_cfg=None),
     ),

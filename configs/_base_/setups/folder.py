@@ -1,7 +1,8 @@
-# The data, runtime and `size` setting that the *_folder.py configs share.
+# The data, runtime and settings that the *_folder.py configs share.
 _base_ = ['../data/folder.py', '../runtime.py']
 
-# The image side length, a power of two. Setting it rescales the keys in `linked.size`.
-size = 64
-# MMEngine forbids `linked` in two bases, so each config pops this list into its own `linked`.
-dataset_size_keys = [f'{split}_dataloader.dataset.size' for split in ('train', 'val', 'test')]
+size = 64  # The image height and width.
+channels = 3  # 1 for grayscale.
+train_dataloader = val_dataloader = test_dataloader = dict(
+    dataset=dict(size='${size}', channels='${channels}')
+)

@@ -3,10 +3,9 @@
 _base_ = ['../../_base_/models/dcgan.py', '../../_base_/data/celeba.py', '../../_base_/runtime.py']
 
 width = 128
-linked = dict(width=dict(written_for=width))
 model = dict(
-    generator=dict(output_scale=64, base_channels=8 * width),
-    discriminator=dict(input_scale=64, base_channels=width),
+    generator=dict(output_scale=64, base_channels='${8 * width}'),
+    discriminator=dict(input_scale=64),
 )
 optim_wrapper = dict(
     generator=dict(optimizer=dict(lr=2e-4)), discriminator=dict(optimizer=dict(lr=2e-4))

@@ -9,7 +9,7 @@ from mmengine import Config, Registry
 from mmengine.device import get_device
 
 from mmgdpp.compat.deferred_imports import find_registered_names
-from mmgdpp.engine.config.validation import validate_config
+from mmgdpp.engine.config.validation import validate_config, validate_top_level
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import InputError
 from mmgdpp.utils.linked_settings import apply_linked_settings
@@ -57,8 +57,10 @@ def resolve_config(cfg: Config, validate: bool = True) -> Config:
         if 'type' in component:
             component['type'] = _normalize_type(component['type'])
     if validate:
-        validate_config(values)
+        validate_top_level(values)
     apply_linked_settings(values)
+    if validate:
+        validate_config(values)
     _resolve_model(values)
     _resolve_hooks(values)
     _resolve_stages(values)

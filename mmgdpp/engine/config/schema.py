@@ -14,7 +14,7 @@ def build_signature(**kinds: type | tuple[type, ...]) -> Signature:
     return Signature({k: frozenset(v if isinstance(v, tuple) else (v,)) for k, v in kinds.items()})
 
 
-# The top-level keys that MMEngine or mmgdpp reads. A config's ``linked`` entry adds to them.
+# The top-level keys that MMEngine or mmgdpp reads. Each config adds its own settings.
 TOP_LEVEL = build_signature(
     activation_checkpointing=(str, list),
     amp=(bool, str),
@@ -44,13 +44,17 @@ TOP_LEVEL = build_signature(
     resume=bool,
     reuse_fakes=bool,
     runner_type=str,
-    size=(),
     sync_bn=str,
     visualizer=dict,
     work_dir=str,
     **{f'{stage}_cfg': dict for stage in STAGES},
     **{f'{stage}_dataloader': (dict, list) for stage in STAGES},
     **{f'{stage}_evaluator': (dict, list) for stage in STAGES[1:]},
+)
+
+FIXED_SIZE_MESSAGE = (
+    'This config has no setting called size, because its dataset has a fixed size. '
+    'For another size, use one of the *_folder.py configs.'
 )
 
 # Top-level dicts that no registered class receives.
@@ -111,6 +115,10 @@ RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     'log_level': (
         "'DEBUG', 'INFO', 'WARNING', 'ERROR' or 'CRITICAL'",
         lambda v: _is_integer(v, 0) or v in ('DEBUG', 'INFO', 'WARNING', 'ERROR', 'CRITICAL'),
+    ),
+    **dict.fromkeys(
+        ('out_scale', 'output_scale'),
+        ('a power of two >= 4', lambda v: _is_integer(v, 4) and v.bit_count() == 1),
     ),
     'seed': ('an integer in [0, 2**32)', lambda value: _is_integer(value, 0, 2**32)),
     'transition_kimgs': ('a number > 0', lambda value: _is_number(value, 0) and value > 0),

@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from mmgdpp.core.lda.head import LDAHead
 from mmgdpp.engine.config import schema
 from mmgdpp.errors import InputError
+from mmgdpp.utils.linked_settings import list_settings
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.signatures import KIND_NAMES, Signature, get_kind, read_signature
 
@@ -72,6 +73,8 @@ def validate_top_level(config: Mapping[str, Any]) -> None:
     _check_options(known, schema.TOP_LEVEL, '')
     for key, signature in schema.SECTIONS.items():
         _check_options(config.get(key) or {}, signature, key)
+    if 'size' in config and list_settings(config) == {'width'}:
+        raise InputError(schema.FIXED_SIZE_MESSAGE)
 
 
 def raise_unknown_key(dotted_key: str, valid_keys: Iterable[str], hint: str = '') -> NoReturn:
