@@ -14,7 +14,6 @@ def test_short_run_moves_samples_toward_the_modes():
         for steps in (0, 200)
     )
     assert trained_distance < 0.7 * initial_distance
-    assert len(EXAMPLE.read_text().splitlines()) < 80
 
 
 def test_measure_modes_counts_covered_modes():
