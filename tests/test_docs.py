@@ -22,6 +22,7 @@ MARKDOWN_FILES = sorted(
     [*ROOT.glob('*.md'), *ROOT.glob('docs/**/*.md'), *ROOT.glob('configs/**/*.md')]
 )
 TUTORIAL = ROOT / 'docs/tutorial.md'
+PHOTOGRAPH_GUIDE = ROOT / 'docs/photographs.md'
 # The changelog's examples describe earlier releases.
 MANUAL_PAGES = [page for page in MARKDOWN_FILES if page.name != 'CHANGELOG.md']
 SHORT_RUN_ARGUMENTS = [
@@ -50,7 +51,7 @@ def use_untrained_backbone(monkeypatch):
         assert timm.get_pretrained_cfg(name)
         return TinyFeatures()
 
-    monkeypatch.setattr('mmgdpp.core.gdpp.pretrained_kernel.TimmBackbone', build_backbone)
+    monkeypatch.setattr('mmgdpp.core.frozen_network.TimmBackbone', build_backbone)
 
 
 def get_page_id(page):
@@ -137,7 +138,9 @@ def test_python_example_runs(code, tmp_path):
 @pytest.mark.usefixtures('working_directory_with_images')
 @pytest.mark.parametrize(
     'script',
-    collect_examples('bash', [page for page in MANUAL_PAGES if page != TUTORIAL], 'mmgdpp train'),
+    collect_examples(
+        'bash', [page for page in MANUAL_PAGES if page != PHOTOGRAPH_GUIDE], 'mmgdpp train'
+    ),
 )
 def test_shell_example_runs(script, tmp_path):
     run_commands(script)
@@ -145,20 +148,29 @@ def test_shell_example_runs(script, tmp_path):
 
 
 @pytest.mark.usefixtures('working_directory_with_images')
-def test_tutorial_runs_in_order(photos, tmp_path):
-    shutil.copytree(photos, tmp_path / 'new_photos')
+def test_tutorial_compares_its_config_with_the_baseline(tmp_path):
     config_text = read_code_blocks(TUTORIAL, 'python')[0] + SMALL_TEST_METRICS
     (tmp_path / 'my_config.py').write_text(config_text, 'utf-8')
     run_commands('\n'.join(read_code_blocks(TUTORIAL, 'bash')))
 
-    assert (tmp_path / 'runs/comparison/report.html').exists()
-    assert (tmp_path / 'grid.png').exists()
-    assert len(list((tmp_path / 'generated').iterdir())) == 100
-    gdpp, baseline, fine_tuned = (
-        read_checkpoint(tmp_path / 'runs' / name / 'final.pth')
-        for name in ('gdpp', 'comparison/No-GDPP/seed-1', 'fine-tuned')
+    assert (tmp_path / 'comparison/report.html').exists()
+    gdpp, baseline = (
+        read_checkpoint(tmp_path / 'comparison' / variant / 'seed-1/final.pth')
+        for variant in ('GDPP', 'No-GDPP')
     )
     assert 'gdpp' in gdpp and 'gdpp' not in baseline
+
+
+@pytest.mark.usefixtures('working_directory_with_images')
+def test_photograph_guide_runs_in_order(photos, tmp_path):
+    shutil.copytree(photos, tmp_path / 'new_photos')
+    run_commands('\n'.join(read_code_blocks(PHOTOGRAPH_GUIDE, 'bash')))
+
+    assert (tmp_path / 'report.html').exists() and (tmp_path / 'grid.png').exists()
+    assert len(list((tmp_path / 'generated').iterdir())) == 100
+    gdpp, fine_tuned = (
+        read_checkpoint(tmp_path / name / 'final.pth') for name in ('run', 'fine-tuned')
+    )
     # `load_from` resets the step count, while the loaded EMA continues its update count.
     assert fine_tuned['meta']['iter'] == gdpp['meta']['iter'] == 2
     ema_steps = [run['state_dict']['generator_ema.steps'] for run in (gdpp, fine_tuned)]
@@ -167,7 +179,7 @@ def test_tutorial_runs_in_order(photos, tmp_path):
 
 def test_comparison_of_named_variants_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_commands(read_code_blocks(ROOT / 'docs/compare.md', 'bash')[1])
+    run_commands(read_code_blocks(ROOT / 'docs/compare.md', 'bash')[0])
     with (tmp_path / 'forms/results.csv').open() as file:
         variants = [row['variant'] for row in csv.DictReader(file) if row['steps'] == '2']
     assert variants == ['baseline', 'logdet', 'Eq. 4', 'LD-GAN']

@@ -1,4 +1,4 @@
-"""The tables of docs/results.md and docs/ldgan.md, for ``tools/reproduce.py``.
+"""The tables of docs/results.md, for ``tools/reproduce.py``.
 
 Settings were tuned on seeds from 100 up, which no table uses.
 """
