@@ -1,3 +1,1 @@
-"""The Python functions behind the commands."""
-
-import mmgdpp.compat  # noqa: F401  (must precede every MMagic import)
+"""The Python functions behind the commands. ``eval`` imports without MMagic."""

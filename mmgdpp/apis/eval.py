@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from mmgdpp.apis.inference import load_model
 from mmgdpp.datasets import ImageFolder
 from mmgdpp.datasets.base import select_real_indices
 from mmgdpp.errors import InputError
@@ -17,8 +16,6 @@ from mmgdpp.evaluation.feature_cache import extract_dataset_features
 from mmgdpp.evaluation.measures import NEIGHBORHOOD_MEASURES, check_measures, compute_measures
 from mmgdpp.evaluation.npy_dataset import NpyDataset
 from mmgdpp.evaluation.real_features import load_real_features
-from mmgdpp.models.conditioning import get_class_names, get_generated_classes
-from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.fileio import write_json
 from mmgdpp.utils.outputs import check_metrics_path
 
@@ -117,6 +114,9 @@ class _CheckpointSource:
     """Generated samples drawn from a checkpoint."""
 
     def __init__(self, path: str | Path, size: int | None, channels: int | None, seed: int) -> None:
+        from mmgdpp.apis.inference import load_model
+        from mmgdpp.models.sampling import Sampler
+
         self._sampler = Sampler(load_model(path), seed=seed)
         self.shape = self._sampler.shape
         if size not in (None, self.shape[-1]) or channels not in (None, self.shape[0]):
@@ -127,6 +127,8 @@ class _CheckpointSource:
 
     def get_real_classes(self, dataset: _FileDataset) -> Sequence[int]:
         """Return the generated classes, if the dataset has the model's classes."""
+        from mmgdpp.models.conditioning import get_class_names, get_generated_classes
+
         model = self._sampler.model
         has_same_classes = list(dataset.classes) == list(get_class_names(model))
         return get_generated_classes(model) if has_same_classes else ()

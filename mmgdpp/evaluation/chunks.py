@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import torch
-from mmengine.dist import all_gather_object
 from torch import Tensor
 from tqdm import tqdm
 
 from mmgdpp.core.distributed import get_rank, get_world_size
-from mmgdpp.models.sampling import CHUNK_SIZE
+from mmgdpp.utils.seeding import CHUNK_SIZE
 
 
 def map_chunks(
@@ -37,6 +36,8 @@ def map_chunks(
         unit='chunk',
     )
     results = {start: function(start, min(start + chunk_size, count)).cpu() for start in progress}
-    for gathered in all_gather_object(results):
-        results |= gathered
+    if get_world_size() > 1:
+        rank_results: list[dict[int, Tensor]] = [{}] * get_world_size()
+        torch.distributed.all_gather_object(rank_results, results)
+        results = {start: chunk for chunks in rank_results for start, chunk in chunks.items()}
     return torch.cat([results[start] for start in starts])

@@ -6,14 +6,14 @@ from collections.abc import Callable
 import numpy as np
 import torch
 import torch.nn.functional as F
-from mmengine import print_log
-from mmengine.device import get_device
 from torch import Tensor, nn
 
 from mmgdpp.datasets import StackedMNIST
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.errors import InputError
+from mmgdpp.utils.device import get_device
 from mmgdpp.utils.disk_cache import load_or_compute
+from mmgdpp.utils.log import log_message
 from mmgdpp.utils.seeding import use_stream_seed
 
 FEATURE_WIDTH = 64
@@ -84,7 +84,7 @@ def load_dataset_classifier(dataset: AnyDataset) -> tuple[SmallConvNet, float]:
     indices = select_real_indices(dataset, _MAX_TRAINING_BYTES // first.samples.numel())
     batch = fetch_batch(dataset, indices)
     assert batch.labels is not None
-    print_log('Loading the classifier. On first use, training it takes a minute.', 'current')
+    log_message('Loading the classifier. On first use, training it takes a minute.')
     return load_or_train_classifier(batch.samples, batch.labels, get_device())
 
 

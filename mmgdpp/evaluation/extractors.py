@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from mmagic.registry import MODELS
-from mmengine.device import get_device
 from torch import Tensor, nn
 
 from mmgdpp.core.downloads import fetch_url
@@ -20,6 +18,7 @@ from mmgdpp.datasets.base import AnyDataset, fetch_batch
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation.classifier import load_dataset_classifier
 from mmgdpp.evaluation.functional import extract_pixel_features
+from mmgdpp.utils.device import get_device
 
 DINOV2_MODELS = {
     'dinov2': 'vit_small_patch14_dinov2.lvd142m',
@@ -232,9 +231,12 @@ class ExtractorSpec:
             if fetch_batch(dataset, np.arange(1)).samples.ndim == 2:
                 raise InputError("Pretrained `features` need images. For points, use 'pixels'.")
             extractor = self._load_pretrained()
+        elif isinstance(features, dict):
+            from mmagic.registry import MODELS
+
+            extractor = _ModuleExtractor(MODELS.build(features))
         else:
-            module = MODELS.build(features) if isinstance(features, dict) else features
-            extractor = _ModuleExtractor(module)
+            extractor = _ModuleExtractor(features)
         return extractor.to(get_device()).eval()
 
     def _load_pretrained(self) -> Extractor:

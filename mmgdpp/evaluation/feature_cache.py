@@ -8,8 +8,8 @@ from torch import Tensor
 from mmgdpp.datasets.base import AnyDataset, fetch_batch
 from mmgdpp.evaluation.chunks import map_chunks
 from mmgdpp.evaluation.extractors import Extractor
-from mmgdpp.models.sampling import CHUNK_SIZE
 from mmgdpp.utils.disk_cache import load_or_compute
+from mmgdpp.utils.seeding import CHUNK_SIZE
 
 _MAX_CHUNK_BYTES = 2**26
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection
 
 import torch
-from mmengine.device import get_device
 from torch import Tensor
 
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation import functional
+from mmgdpp.utils.device import get_device
 
 NEIGHBORHOOD_MEASURES = ('precision', 'recall', 'density', 'coverage')
 MEASURES = ('fid', 'kid', 'is', *NEIGHBORHOOD_MEASURES, 'vendi', 'ndb', 'near_copies')

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from mmengine.device import get_device
 from torch import Tensor
 
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.evaluation.functional import downsample_images, find_nearest_neighbors
+from mmgdpp.utils.device import get_device
 
 MAX_TRAINING_IMAGES = 50_000
 MAX_QUERIES = 2000

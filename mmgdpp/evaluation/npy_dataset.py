@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from mmengine import print_log
 from PIL import Image, ImageOps
 from torch import Tensor
 
 from mmgdpp.datasets.base import BatchDataset
 from mmgdpp.errors import InputError
+from mmgdpp.utils.log import log_message
 
 _SCAN_ELEMENTS = 2**24
 # The accepted ranges of arrays other than uint8. The first that contains the values applies.
@@ -98,7 +98,7 @@ class NpyDataset(BatchDataset):
                 and low - _RANGE_TOLERANCE <= minimum
                 and maximum <= high + _RANGE_TOLERANCE
             ):
-                print_log(f'Reading {self.root} as pixels in [{low}, {high}].', 'current')
+                log_message(f'Reading {self.root} as pixels in [{low}, {high}].')
                 return low, high
         raise InputError(
             f'{self.root} has values from {minimum:.3g} to {maximum:.3g}, so its pixel range is '

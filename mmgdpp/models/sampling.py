@@ -24,9 +24,7 @@ from mmgdpp.models.data_preprocessors import BatchPreprocessor
 from mmgdpp.models.gans.progressive_gan import is_progressive
 from mmgdpp.models.latents import NoiseEncoder, Truncation
 from mmgdpp.utils.model_wrappers import unwrap_module
-from mmgdpp.utils.seeding import use_stream_seed
-
-CHUNK_SIZE = 256
+from mmgdpp.utils.seeding import CHUNK_SIZE, use_stream_seed
 
 
 class Sampler:

@@ -13,6 +13,8 @@ from hashlib import sha256
 import numpy as np
 import torch
 
+CHUNK_SIZE = 256  # The number of samples at one position of the stream of samples.
+
 
 @lru_cache
 def _hash_stream(seed: int, stream: str) -> int:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from mmengine.device import get_device
 from PIL import Image
 from torch import Tensor
 
 from mmgdpp.evaluation import functional
 from mmgdpp.evaluation.measures import compute_held_out_measures
+from mmgdpp.utils.device import get_device
 from mmgdpp.utils.fileio import write_atomically, write_json
 from mmgdpp.visualization.plots import render_image_grid, render_scatter_plot
 
