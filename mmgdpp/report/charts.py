@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from .metric_keys import REFERENCE_SUFFIX
-from .runs import RunGroup, Series
+from .metric_rows import REFERENCE_SUFFIX
+from .runs import Run, Series
 from .snapshots import Snapshot
 
 _MAX_POINT_COUNT = 400
@@ -30,16 +30,16 @@ def compute_mean_and_std(series: Sequence[Series]) -> tuple[np.ndarray, np.ndarr
     return np.array(steps), table.mean(0).filled(np.nan), std.filled(0)
 
 
-def render_history_chart(groups: Sequence[RunGroup], key: str) -> bytes:
+def render_history_chart(groups: Sequence[Sequence[Run]], key: str) -> bytes:
     """Plot each group's mean ± standard deviation of ``key``, and held-out real data's value."""
     figure, axes = _create_axes('step')
-    for index, group in enumerate(groups):
-        if series := [run.series[key] for run in group.runs if key in run.series]:
+    for index, runs in enumerate(groups):
+        if series := [run.series[key] for run in runs if key in run.series]:
             steps, mean, std = map(_downsample_curve, compute_mean_and_std(series))
             color = get_group_color(index)
             _plot_line(axes, steps, mean, color)
             axes.fill_between(steps, mean - std, mean + std, color=color, alpha=0.2, linewidth=0)
-    references = (run.series.get(key + REFERENCE_SUFFIX) for g in groups for run in g.runs)
+    references = (run.series.get(key + REFERENCE_SUFFIX) for runs in groups for run in runs)
     if values := [series[max(series)] for series in references if series]:
         axes.axhline(float(np.mean(values)), color='black', linestyle='--', linewidth=1)
     return _encode_png(figure)

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mmgdpp.utils.scores import Scores
+
 from .charts import get_group_color, render_spectrum_chart
+from .headlines import get_measure, get_prefix, select_headline_rows
+from .metric_rows import build_metric_rows
 from .runs import Run, RunGroup
-from .snapshots import Snapshot
+from .snapshots import Snapshot, supports_pixel_metrics
 from .statistics import format_mean_and_std
 
 _MAX_SAMPLE_IMAGE_COUNT = 5
@@ -44,15 +48,19 @@ def build_group_view(group: RunGroup, group_index: int) -> GroupView:
     """Describe the group's finished runs or, if it has none, all of its runs."""
     excluded_runs = [run for run in group.runs if run.status != 'finished']
     view = GroupView(group.name, get_group_color(group_index), excluded_runs)
-    runs = [run for run in group.runs if run.snapshots]
-    runs = [run for run in runs if run.status == 'finished'] or runs
-    if not runs:
+    runs = [run for run in group.runs if run.status == 'finished'] or group.runs
+    scored_statement = _describe_scored_coverage(runs)
+    if not (runs := [run for run in runs if run.snapshots]):
+        view.coverage_statement = scored_statement or view.coverage_statement
         return view
     snapshots, latest = runs[0].snapshots, list(map(_select_snapshot, runs))
     view.shown_run, view.snapshot = runs[0], latest[0]
-    # Values from different features cannot be averaged.
-    latest = [snapshot for snapshot in latest if snapshot.features == latest[0].features]
-    view.coverage_statement = _describe_coverage(latest)
+    latest = [snapshot for snapshot in latest if _is_comparable(snapshot, latest[0])]
+    view.coverage_statement = (
+        _describe_snapshot_coverage(latest)
+        or scored_statement
+        or _describe_missing_coverage(latest, runs[0])
+    )
     view.memorization_statement = _describe_memorization(latest)
     for index in np.linspace(0, len(snapshots) - 1, _MAX_SAMPLE_IMAGE_COUNT).round().astype(int):
         if image := snapshots[index].read_image():
@@ -72,16 +80,63 @@ def _format_measure(snapshots: Sequence[Snapshot], name: str, format_spec: str) 
     return format_mean_and_std(list(set(values)) if name.endswith('_real') else values, format_spec)
 
 
-def _describe_coverage(snapshots: Sequence[Snapshot]) -> str:
-    steps = ' and '.join(f'{step:,}' for step in sorted({snapshot.step for snapshot in snapshots}))
-    progress = f'after {steps} steps' + (f' ({len(snapshots)} seeds)' if len(snapshots) > 1 else '')
-    if not (coverage := _format_measure(snapshots, 'coverage', '.0%')):
-        reason = snapshots[0].no_claim_reason or 'Its latest snapshot holds only images.'
-        return f'has no coverage figure {progress}. {reason}'
-    features = snapshots[0].features
+def _is_comparable(snapshot: Snapshot, other: Snapshot) -> bool:
+    return (snapshot.features, snapshot.conditions) == (other.features, other.conditions)
+
+
+def _describe_progress(steps: Sequence[int]) -> str:
+    step_text = ' to '.join(f'{step:,}' for step in sorted({min(steps), max(steps)}))
+    return f'after {step_text} steps' + (f' ({len(steps)} seeds)' if len(steps) > 1 else '')
+
+
+def _describe_coverage(coverage: str, reference: str, steps: Sequence[int], features: str) -> str:
+    progress = _describe_progress(steps)
     statement = f'covers {coverage} of the real data {progress}, measured on {features}.'
-    reference = _format_measure(snapshots, 'coverage_real', '.0%')
     return f'{statement} Held-out real data covers {reference}.' if reference else statement
+
+
+def _describe_snapshot_coverage(snapshots: Sequence[Snapshot]) -> str | None:
+    if not (coverage := _format_measure(snapshots, 'coverage', '.0%')):
+        return None
+    reference = _format_measure(snapshots, 'coverage_real', '.0%')
+    steps = [snapshot.step for snapshot in snapshots]
+    return _describe_coverage(coverage, reference, steps, snapshots[0].features)
+
+
+def _describe_scored_coverage(runs: Sequence[Run]) -> str | None:
+    """State the coverage of each run's latest test or, if that has none, of its validation."""
+    allows_pixels = supports_pixel_metrics(runs[0].config)
+    for get_result in (_get_latest_test, _get_latest_validation):
+        results = list(map(get_result, runs))
+        rows = build_metric_rows([[scores for _, scores in results]], allows_pixels)
+        rows = [row for row in rows if get_measure(row) == 'coverage' and row.values[0]]
+        if row := next(iter(select_headline_rows(rows)), None):
+            return _describe_coverage(
+                format_mean_and_std(row.values[0], '.0%'),
+                format_mean_and_std(row.reference_values, '.0%'),
+                [step for step, scores in results if row.includes(scores)],
+                get_prefix(row),
+            )
+    return None
+
+
+def _get_latest_test(run: Run) -> tuple[int, Scores]:
+    results = [(step, scores) for (_, step), scores in run.test_results.items()]
+    return max(results, key=lambda result: result[0], default=(0, Scores()))
+
+
+def _get_latest_validation(run: Run) -> tuple[int, Scores]:
+    steps = (max(series) for key, series in run.series.items() if key.endswith('/coverage'))
+    return max(steps, default=0), run.validation_metrics
+
+
+def _describe_missing_coverage(snapshots: Sequence[Snapshot], run: Run) -> str:
+    progress = _describe_progress([snapshot.step for snapshot in snapshots])
+    reason = snapshots[0].no_claim_reason or 'Its latest snapshot holds only images.'
+    keys = set(run.validation_metrics).union(*run.test_results.values())
+    if any(key.endswith('/coverage') for key in keys):
+        reason += ' The coverage in the tables is on pixels, which cannot rank photographs.'
+    return f'has no coverage figure {progress}. {reason}'
 
 
 def _describe_memorization(snapshots: Sequence[Snapshot]) -> str | None:

@@ -30,6 +30,7 @@ class JobRecord:
         train_seconds: The wall time of training, summed over all attempts.
         checkpoint_digest: The SHA-256 of ``final.pth``, or None until training has finished.
         metrics: The test metric values of that checkpoint.
+        conditions: Their ``Scores.conditions``. Release 0.5.0 stored none.
     """
 
     config: dict
@@ -41,6 +42,7 @@ class JobRecord:
     train_seconds: float = 0.0
     checkpoint_digest: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    conditions: list[dict] = field(default_factory=list)
 
     @property
     def step_count(self) -> int:
@@ -53,7 +55,8 @@ class JobRecord:
         if not (work_dir / _RECORD_NAME).exists():
             return None
         with open_json(work_dir / _RECORD_NAME) as contents:
-            return cls(**{key: contents[key] for key in cls.__dataclass_fields__})
+            values = {'conditions': [], **contents}
+            return cls(**{key: values[key] for key in cls.__dataclass_fields__})
 
     def write(self, work_dir: Path) -> None:
         """Write the record to ``work_dir`` atomically."""

@@ -9,15 +9,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_atomically
 from mmgdpp.utils.run_settings import find_differing_settings
+from mmgdpp.utils.scores import Scores
+from mmgdpp.utils.work_dir import FINAL_NAME
 
 from .charts import render_history_chart
 from .group_view import build_group_view
-from .metric_keys import is_result_key
-from .runs import RunGroup, read_groups
+from .metric_rows import MetricRow, build_metric_rows
+from .runs import Run, RunGroup, read_groups
 from .snapshots import supports_pixel_metrics
 from .statistics import CONFIDENCE_LEVEL, format_mean_and_std
 from .tables import DIRECTION_ARROWS
-from .verdict import TRAINING_TIME_LABEL, MetricRow, build_metric_rows, compare_groups
+from .verdict import TRAINING_TIME_LABEL, compare_groups
 
 _LDGAN_KEYS = ('lambda', 'disc_steps', 'gen_steps')
 _MOMENT_KEYS = ('real_mean', 'fake_mean', 'real_variance', 'fake_variance')
@@ -71,12 +73,15 @@ def _build_metric_tables(
     groups: Sequence[RunGroup], allows_pixels: bool
 ) -> dict[str, list[MetricRow]]:
     """Return a table for each tested checkpoint, and one of the latest validation, by title."""
-    checkpoints = {key for group in groups for run in group.runs for key in run.test_results}
+    titles = {
+        _get_test_title(run, name, step): (-step, name)
+        for group in groups
+        for run in group.runs
+        for name, step in run.test_results
+    }
     metrics = {
-        f'Test results of {name}, step {step:,}': [
-            [run.test_results.get((name, step), {}) for run in group.runs] for group in groups
-        ]
-        for name, step in sorted(checkpoints, key=lambda key: (-key[1], key[0]))
+        title: [[_find_test_scores(run, title) for run in group.runs] for group in groups]
+        for title in sorted(titles, key=titles.__getitem__)
     }
     metrics['Latest validation and snapshot'] = [
         [run.validation_metrics for run in group.runs] for group in groups
@@ -85,17 +90,43 @@ def _build_metric_tables(
     return {title: rows for title, rows in tables.items() if rows}
 
 
+def _get_test_title(run: Run, name: str, step: int) -> str:
+    if run.max_seconds and (name, step) == (FINAL_NAME, run.max_iters):
+        return f'Test results of {name}, after {run.max_seconds:g} s'
+    return f'Test results of {name}, step {step:,}'
+
+
+def _find_test_scores(run: Run, title: str) -> Scores:
+    results = run.test_results.items()
+    return next((each for key, each in results if _get_test_title(run, *key) == title), Scores())
+
+
 def _render_chart_sections(groups: Sequence[RunGroup]) -> dict[str, dict[str, bytes]]:
-    keys = sorted({key for group in groups for run in group.runs for key in run.series})
+    """Return the charts by section and caption. One chart's runs have equal conditions."""
+    all_runs = [group.runs for group in groups]
+    keys = sorted({key for runs in all_runs for run in runs for key in run.series})
+    scores = [[run.validation_metrics for run in runs] for runs in all_runs]
     sections = {
-        'Metrics over time': [key for key in keys if '/' in key and is_result_key(key)],
-        'Losses': [key for key in keys if 'loss' in key or key.startswith('gdpp_')],
-        'Separation, update counts and feature moments': [
-            key for key in (*_LDGAN_KEYS, *_MOMENT_KEYS) if key in keys
-        ],
+        'Metrics over time': {
+            row.label: render_history_chart(
+                [
+                    [run for run in runs if row.includes(run.validation_metrics)]
+                    for runs in all_runs
+                ],
+                row.key,
+            )
+            for row in build_metric_rows(scores, allows_pixels=True)
+            if not row.is_per_class
+        },
+        'Losses': {
+            key: render_history_chart(all_runs, key)
+            for key in keys
+            if 'loss' in key or key.startswith('gdpp_')
+        },
+        'Separation, update counts and feature moments': {
+            key: render_history_chart(all_runs, key)
+            for key in (*_LDGAN_KEYS, *_MOMENT_KEYS)
+            if key in keys
+        },
     }
-    return {
-        title: {key: render_history_chart(groups, key) for key in section_keys}
-        for title, section_keys in sections.items()
-        if section_keys
-    }
+    return {title: charts for title, charts in sections.items() if charts}

@@ -4,20 +4,23 @@ import json
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.run_settings import find_differing_settings
+from mmgdpp.utils.scores import Scores
 from mmgdpp.utils.stored_json import open_json
 from mmgdpp.utils.training_time import TrainingTime
 from mmgdpp.utils.work_dir import FINAL_NAME, RUN_INFO_NAME
 
 from .job_record import MANIFEST_NAME, JobRecord, Status, read_manifest
 from .snapshots import Snapshot, read_snapshots
+from .stored_scores import complete_scores
 
 Series = dict[int, float]  # Values by step.
 
@@ -35,6 +38,7 @@ class Run:
         series: Each logged scalar by key.
         snapshots: The snapshots in ascending order of step.
         test_results: Test metric values by checkpoint name and step.
+        validation_conditions: The records of ``Scores.conditions`` for ``series``, newest first.
         job: The record of ``compare``, if that started the run.
         training_time: The training time up to the latest checkpoint, if recorded.
     """
@@ -46,7 +50,8 @@ class Run:
     max_iters: int = 0
     series: dict[str, Series] = field(default_factory=dict)
     snapshots: list[Snapshot] = field(default_factory=list)
-    test_results: dict[tuple[str, int], dict[str, float]] = field(default_factory=dict)
+    test_results: dict[tuple[str, int], Scores] = field(default_factory=dict)
+    validation_conditions: list[dict] = field(default_factory=list)
     job: JobRecord | None = None
     training_time: TrainingTime | None = None
 
@@ -88,19 +93,21 @@ class Run:
         """The time of the training process that ``compare`` measured, with its validation."""
         return max(self.job.train_seconds if self.job else 0, self.train_seconds)
 
-    @property
-    def validation_metrics(self) -> dict[str, float]:
+    @cached_property
+    def validation_metrics(self) -> Scores:
         """The latest value of each validation and snapshot metric."""
-        return {key: values[max(values)] for key, values in self.series.items() if '/' in key}
+        values = {key: series[max(series)] for key, series in self.series.items() if '/' in key}
+        loader = self.config.get('val_dataloader') or self.config.get('train_dataloader')
+        return complete_scores(values, self.validation_conditions, loader)
 
     @property
-    def test_metrics(self) -> dict[str, float]:
+    def test_metrics(self) -> Scores:
         """The test metric values of the last step, preferably those of ``final.pth``."""
         if self.job:
-            return self.job.metrics
+            return self.test_results[FINAL_NAME, self.max_iters] if self.job.metrics else Scores()
         names = [name for name, step in self.test_results if step == self.last_step]
         name = FINAL_NAME if FINAL_NAME in names else min(names, default='')
-        return self.test_results.get((name, self.last_step), {})
+        return self.test_results.get((name, self.last_step), Scores())
 
 
 @dataclass
@@ -127,22 +134,30 @@ def read_run(work_dir: Path, name: str) -> Run:
     elif not log_paths and not run.job:
         problem = 'holds no run' if work_dir.exists() else 'does not exist'
         raise InputError(f'{work_dir} {problem}. Give the work directory of a run or a comparison.')
-    for path in sorted(work_dir.glob('test_results/*.json')):
-        with open_json(path) as result:
-            run.test_results[result['checkpoint'], int(result['step'])] = dict(result['metrics'])
     if run.job:
         run.config, run.seed, run.max_iters = run.job.config, run.job.seed, run.job.step_count
+    for path in sorted(work_dir.glob('test_results/*.json')):
+        with open_json(path) as result:
+            run.test_results[result['checkpoint'], int(result['step'])] = _read_test_scores(
+                result, run.config
+            )
     run.series = _read_series(log_paths)
     if run.max_seconds:
         record = run.training_time
         is_finished = record and record.is_finished and record.step >= run.last_step
         run.max_iters = record.step if record and is_finished else 0
     if run.job and run.job.metrics:
-        run.test_results[FINAL_NAME, run.max_iters] = run.job.metrics
+        run.test_results[FINAL_NAME, run.max_iters] = _read_test_scores(vars(run.job), run.config)
     run.snapshots = read_snapshots(work_dir, run.config)
     for snapshot in run.snapshots:
         for key, value in snapshot.metrics.items():
             run.series.setdefault(key, {})[snapshot.step] = value
+    conditions = [(snapshot.step, snapshot.conditions) for snapshot in run.snapshots]
+    for path in work_dir.glob('val_results/iter_*.json'):
+        with open_json(path) as result:
+            conditions.append((int(result['step']), list(result['conditions'])))
+    for _, records in sorted(conditions, key=lambda pair: -pair[0]):
+        run.validation_conditions += [r for r in records if r not in run.validation_conditions]
     return run
 
 
@@ -177,6 +192,11 @@ def read_groups(work_dirs: Sequence[Path]) -> list[RunGroup]:
 def _differs_only_in_seed(run: Run, group: RunGroup) -> bool:
     is_new_seed = all(member.seed != run.seed for member in group.runs)
     return is_new_seed and not find_differing_settings([run.settings, group.runs[0].settings])
+
+
+def _read_test_scores(result: Mapping, config: Mapping) -> Scores:
+    loader = config.get('test_dataloader')
+    return complete_scores(dict(result['metrics']), result.get('conditions', ()), loader)
 
 
 def _read_series(log_paths: Iterable[Path]) -> dict[str, Series]:

@@ -29,6 +29,7 @@ class Snapshot:
         missed_region_count: The number of k-means clusters that are less than half covered.
         real_spectrum: The real features' kernel eigenvalues. Empty if not measured.
         fake_spectrum: The same for the generated features.
+        conditions: The records of ``Scores.conditions`` for ``metrics``.
     """
 
     path: Path
@@ -40,6 +41,7 @@ class Snapshot:
     missed_region_count: int
     real_spectrum: list[float]
     fake_spectrum: list[float]
+    conditions: list[dict]
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -86,4 +88,5 @@ def _read_snapshot(path: Path, allows_pixels: bool) -> Snapshot:
             contents.get('missed_regions', 0),
             contents.get('real_spectrum', []),
             contents.get('fake_spectrum', []),
+            contents.get('conditions', []),
         )

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from mmgdpp.utils.fileio import write_atomically
 
+from .metric_rows import MetricRow
 from .statistics import CONFIDENCE_LEVEL, format_mean_and_std
-from .verdict import Comparison, MetricRow, describe_excluded_runs, get_final_metrics
+from .verdict import Comparison, describe_excluded_runs, get_final_metrics
 
 TABLE_NAMES = ('results.csv', 'results.md', 'results.tex')
 DIRECTION_ARROWS = {'higher': ' ↑', 'lower': ' ↓', None: ''}
@@ -110,7 +111,7 @@ def _build_caption(comparison: Comparison) -> str:
 
 
 def _label_row(row: MetricRow) -> str:
-    return row.key + DIRECTION_ARROWS[row.direction]
+    return row.label + DIRECTION_ARROWS[row.direction]
 
 
 def _build_summary(comparison: Comparison) -> list[list[str]]:

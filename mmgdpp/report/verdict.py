@@ -1,46 +1,26 @@
 """Compare each group of runs with the first group, metric by metric."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
 from mmgdpp.utils.run_settings import find_differing_settings
+from mmgdpp.utils.scores import Scores, list_differences
 
-from .metric_keys import (
-    REFERENCE_SUFFIX,
-    Direction,
-    get_direction,
-    is_result_key,
-    select_headline_keys,
-)
+from .headlines import select_headline_rows
+from .metric_rows import MetricRow, build_metric_rows
 from .runs import Run, RunGroup
 from .snapshots import supports_pixel_metrics
-from .statistics import CONFIDENCE_LEVEL, Difference, estimate_difference
+from .statistics import CONFIDENCE_LEVEL, MIN_SEED_COUNT, Difference, estimate_difference
 
 NO_CLEAR_DIFFERENCE = 'no clear difference'
 TRAINING_TIME_LABEL = 'Training time, s'
+# The fraction of a verdict's error rate that its headline metrics divide among themselves.
+_HEADLINE_FRACTION = 0.8
 
 Source = Literal['test', 'validation']
-
-
-@dataclass(frozen=True)
-class MetricRow:
-    """One quantity over all groups.
-
-    Attributes:
-        key: The metric key, or ``TRAINING_TIME_LABEL``.
-        direction: Which direction is better, if either.
-        values: For each group, the finite values of its runs.
-        reference_values: The values that held-out real data scored in those runs.
-    """
-
-    key: str
-    direction: Direction | None
-    values: list[list[float]]
-    reference_values: list[float]
 
 
 @dataclass(frozen=True)
@@ -72,7 +52,7 @@ class Verdict:
         group_index: The group's index.
         title: The names of both groups.
         findings: The quantities that both groups have, headlines first.
-        notes: Sentences on the seeds, the training time and any excluded runs.
+        notes: Sentences on the seeds, the training time, and what was left out.
         settings_note: A sentence that names every setting in which the two groups differ.
     """
 
@@ -94,7 +74,7 @@ class Verdict:
         labels: dict[str, list[str]] = {}
         for finding in (finding for finding in self.findings if finding.is_headline):
             suffix = f' {finding.difference}' if include_differences else ''
-            labels.setdefault(finding.assessment, []).append(finding.row.key + suffix)
+            labels.setdefault(finding.assessment, []).append(finding.row.label + suffix)
         if not labels:
             return f'{NO_CLEAR_DIFFERENCE}, as their finished runs share no metric that ranks them.'
         clauses = (f'{assessment} in {" and ".join(keys)}' for assessment, keys in labels.items())
@@ -124,41 +104,21 @@ def compare_groups(groups: Sequence[RunGroup]) -> Comparison:
     all_finished = [run for runs in finished for run in runs]
     source: Source = 'test' if all(run.test_metrics for run in all_finished) else 'validation'
     allows_pixels = all(supports_pixel_metrics(run.config) for run in all_finished)
-    metrics = [[get_final_metrics(run, source) for run in runs] for runs in finished]
-    rows = {row.key: row for row in build_metric_rows(metrics, allows_pixels)}
-    headline_keys = select_headline_keys(rows, allows_pixels)
-    ordered_rows = [rows[key] for key in dict.fromkeys([*headline_keys, *rows])]
+    scores = [[get_final_metrics(run, source) for run in runs] for runs in finished]
+    rows = build_metric_rows(scores, allows_pixels)
+    headline_rows = select_headline_rows(rows)
+    rows = [*headline_rows, *(row for row in rows if row not in headline_rows)]
     seconds = [[run.train_seconds for run in runs if run.train_seconds] for runs in finished]
-    ordered_rows.append(MetricRow(TRAINING_TIME_LABEL, 'lower', seconds, []))
-    verdicts = [
-        _build_verdict(groups, index, ordered_rows, allows_pixels)
-        for index in range(1, len(groups))
-    ]
-    return Comparison(list(groups), source, ordered_rows, verdicts)
+    time_row = MetricRow(TRAINING_TIME_LABEL, 'lower', seconds)
+    verdicts = [_build_verdict(groups, index, rows, time_row) for index in range(1, len(groups))]
+    return Comparison(list(groups), source, [*rows, time_row], verdicts)
 
 
-def get_final_metrics(run: Run, source: Source) -> dict[str, float]:
+def get_final_metrics(run: Run, source: Source) -> Scores:
     """Return a finished run's metric values from ``source``. Any other run has none."""
     if run.status != 'finished':
-        return {}
+        return Scores()
     return run.test_metrics if source == 'test' else run.validation_metrics
-
-
-def build_metric_rows(
-    metrics: Sequence[Sequence[Mapping[str, float]]], allows_pixels: bool
-) -> list[MetricRow]:
-    """Turn metric values by group and by run into one row for each result key."""
-    all_metrics = [run_metrics for group in metrics for run_metrics in group]
-    return [
-        MetricRow(
-            key,
-            get_direction(key, allows_pixels),
-            [_collect_values(group, key) for group in metrics],
-            list(dict.fromkeys(_collect_values(all_metrics, key + REFERENCE_SUFFIX))),
-        )
-        for key in sorted(set().union(*all_metrics))
-        if is_result_key(key)
-    ]
 
 
 def describe_excluded_runs(group: RunGroup) -> str:
@@ -167,25 +127,70 @@ def describe_excluded_runs(group: RunGroup) -> str:
     return ', '.join(f'{count} {status}' for status, count in sorted(counts.items()))
 
 
-def _collect_values(metrics: Iterable[Mapping[str, float]], key: str) -> list[float]:
-    return [each[key] for each in metrics if math.isfinite(each.get(key, math.nan))]
-
-
 def _build_verdict(
-    groups: Sequence[RunGroup], index: int, rows: Sequence[MetricRow], allows_pixels: bool
+    groups: Sequence[RunGroup], index: int, rows: Sequence[MetricRow], time_row: MetricRow
 ) -> Verdict:
+    pair = (groups[index], groups[0])
+    findings = _estimate_metrics(rows, index, (1 - CONFIDENCE_LEVEL) / (len(groups) - 1))
+    notes = [*_describe_seeds(findings, index), *_describe_uncompared_rows(rows, index)]
+    if time_row.values[index] and time_row.values[0]:
+        notes.append(f'Training time is {" against ".join(map(_describe_training_time, pair))}.')
+        max_seconds = [group.runs[0].max_seconds for group in pair]
+        if max_seconds[0] is None or max_seconds[0] != max_seconds[1]:
+            difference = estimate_difference(time_row.values[index], time_row.values[0])
+            findings.append(Finding(time_row, difference, is_headline=False))
+    for group in pair:
+        if excluded := describe_excluded_runs(group):
+            notes.append(f'Excluded runs of {group.name}: {excluded} (of {len(group.runs)}).')
+    title = ' against '.join(group.name for group in pair)
+    return Verdict(index, title, findings, notes, _describe_settings(*pair))
+
+
+def _estimate_metrics(rows: Sequence[MetricRow], index: int, error_rate: float) -> list[Finding]:
+    """Return findings of which any is false with at most ``error_rate``, by Bonferroni's bound."""
     shared_rows = [row for row in rows if row.values[0] and row.values[index]]
-    headline_keys = select_headline_keys([row.key for row in shared_rows], allows_pixels)
-    findings = [
+    headline_rows = select_headline_rows(shared_rows)
+    other_rows = [row for row in shared_rows if row not in headline_rows]
+    fraction = _HEADLINE_FRACTION if headline_rows and other_rows else float(bool(headline_rows))
+    return [
         Finding(
-            row, estimate_difference(row.values[index], row.values[0]), row.key in headline_keys
+            row,
+            estimate_difference(row.values[index], row.values[0], rate / len(family)),
+            is_headline=family is headline_rows,
         )
-        for row in shared_rows
+        for family, rate in (
+            (headline_rows, fraction * error_rate),
+            (other_rows, (1 - fraction) * error_rate),
+        )
+        for row in family
     ]
-    findings.sort(key=lambda finding: not finding.is_headline)
-    title = f'{groups[index].name} against {groups[0].name}'
-    notes = _build_notes(groups, index, findings)
-    return Verdict(index, title, findings, notes, _describe_settings(groups[index], groups[0]))
+
+
+def _describe_seeds(findings: Sequence[Finding], index: int) -> list[str]:
+    if not findings or not findings[0].is_headline:
+        return []
+    counts = [len(findings[0].row.values[side]) for side in (index, 0)]
+    if min(counts) < MIN_SEED_COUNT:
+        return [f'A confidence interval needs at least {MIN_SEED_COUNT} seeds on each side.']
+    return [
+        f'All intervals hold together at {CONFIDENCE_LEVEL:.0%} confidence, from {counts[0]} '
+        f'against {counts[1]} seeds.'
+    ]
+
+
+def _describe_uncompared_rows(rows: Sequence[MetricRow], index: int) -> list[str]:
+    """Name the conditions in which values of one key differ between a group and the baseline."""
+    qualified_rows = [row for row in rows if row.qualifier]
+    differences = dict.fromkeys(
+        difference
+        for row in qualified_rows
+        for other in qualified_rows
+        if row.key == other.key and row.values[index] and other.values[0]
+        for difference in list_differences(row.conditions or {}, other.conditions or {})
+    )
+    if not differences:
+        return []
+    return [f'Scores are not compared where their conditions differ: {", ".join(differences)}.']
 
 
 def _describe_settings(*groups: RunGroup) -> str:
@@ -201,22 +206,3 @@ def _describe_training_time(group: RunGroup) -> str:
     runs = [run for run in group.runs if run.status == 'finished' and run.train_seconds]
     seconds, step_count = fmean(r.train_seconds for r in runs), fmean(r.max_iters for r in runs)
     return f'{seconds:,.1f} s ({step_count:,.0f} steps)'
-
-
-def _build_notes(groups: Sequence[RunGroup], index: int, findings: Sequence[Finding]) -> list[str]:
-    notes = []
-    if findings and findings[0].is_headline:
-        counts = [len(findings[0].row.values[side]) for side in (index, 0)]
-        notes.append(
-            f'Intervals are at {CONFIDENCE_LEVEL:.0%} confidence, from {counts[0]} against '
-            f'{counts[1]} seeds.'
-            if min(counts) > 1
-            else 'A confidence interval needs at least two seeds on each side.'
-        )
-    if findings and findings[-1].row.key == TRAINING_TIME_LABEL:
-        times = [_describe_training_time(groups[side]) for side in (index, 0)]
-        notes.append(f'Training time is {times[0]} against {times[1]}.')
-    for group in (groups[index], groups[0]):
-        if excluded := describe_excluded_runs(group):
-            notes.append(f'Excluded runs of {group.name}: {excluded} (of {len(group.runs)}).')
-    return notes

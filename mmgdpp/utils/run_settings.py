@@ -34,13 +34,20 @@ def find_differing_settings(configs: Sequence[Mapping]) -> dict[str, list[Any]]:
     An omitted key equals None, a tuple equals a list, and two paths are equal if they resolve to
     the same location. The seed and the settings of logging and data loading are ignored.
     """
-    settings = list(map(flatten_config, configs))
-    keys = sorted(filter(_affects_results, set().union(*settings)))
-    rows = {key: [each.get(key) for each in settings] for key in keys}
+    normalized, given = list(map(normalize_settings, configs)), list(map(flatten_config, configs))
     return {
-        key: row
-        for key, row in rows.items()
-        if any(_normalize_value(key, value) != _normalize_value(key, row[0]) for value in row)
+        key: [each.get(key) for each in given]
+        for key in sorted(set().union(*normalized))
+        if any(each.get(key) != normalized[0].get(key) for each in normalized)
+    }
+
+
+def normalize_settings(config: Mapping) -> dict[str, Any]:
+    """Map the dotted key of each compared setting to the value by which it is compared."""
+    return {
+        key: _normalize_value(key, value)
+        for key, value in flatten_config(config).items()
+        if value is not None and _affects_results(key)
     }
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from mmgdpp.report.runs import Run, RunGroup
+from mmgdpp.report.stored_scores import complete_scores
 from mmgdpp.utils.work_dir import write_run_info
 
 
@@ -10,11 +11,15 @@ def build_dataset_config(dataset_type):
     return {'train_dataloader': {'dataset': {'type': dataset_type}}}
 
 
+def build_scores(keys, values, conditions):
+    return complete_scores(dict(zip(keys, values, strict=True)), conditions, None)
+
+
 @pytest.fixture(scope='session')
 def build_group():
     """Build a group of finished runs from each metric's test values by seed."""
 
-    def build(name, metrics, dataset_type='ImageFolder'):
+    def build(name, metrics, dataset_type='ImageFolder', conditions=()):
         runs = [
             Run(
                 name,
@@ -23,7 +28,7 @@ def build_group():
                 seed,
                 max_iters=10,
                 series={'time': {4: 1.0 + seed, 10: 0.5}},
-                test_results={('final.pth', 10): dict(zip(metrics, values, strict=True))},
+                test_results={('final.pth', 10): build_scores(metrics, values, conditions)},
             )
             for seed, values in enumerate(zip(*metrics.values(), strict=True))
         ]

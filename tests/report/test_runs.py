@@ -5,6 +5,8 @@ from helpers import train_model
 
 from mmgdpp.errors import InputError
 from mmgdpp.report.runs import read_groups, read_run
+from mmgdpp.report.verdict import compare_groups
+from mmgdpp.utils.fileio import write_json
 
 
 def test_resumed_run_has_history_of_uninterrupted_run(photos, tmp_path, logging_options):
@@ -34,3 +36,16 @@ def test_corrupt_file_is_named(name, contents, write_run):
     (work_dir / name).write_text(contents)
     with pytest.raises(InputError, match=f'{name} is corrupt'):
         read_groups([work_dir])
+
+
+def test_scores_of_earlier_releases_take_conditions_from_their_configs(tmp_path):
+    for size in (8, 32):
+        config = {'test_dataloader': {'dataset': {'type': 'ImageFolder', 'size': size}}}
+        write_json(tmp_path / f'{size}/run.json', {'config': config, 'seed': 1, 'max_iters': 9})
+        result = {'step': 9, 'checkpoint': 'final.pth', 'metrics': {'d/fid': size}}
+        write_json(tmp_path / f'{size}/test_results/final.json', result)
+    comparison = compare_groups(read_groups([tmp_path / '8', tmp_path / '32']))
+    assert [(row.label, row.direction, row.values) for row in comparison.rows[:2]] == [
+        ('d/fid (size 8)', 'lower', [[8], []]),
+        ('d/fid (size 32)', 'lower', [[], [32]]),
+    ]

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from scipy.stats import ttest_ind
 from mmgdpp.report.statistics import estimate_difference, format_mean_and_std
 
 
-@given(st.integers(0, 10**6), st.integers(2, 9), st.integers(2, 9), st.integers(-9, 9))
+@given(st.integers(0, 10**6), st.integers(3, 9), st.integers(3, 9), st.integers(-9, 9))
 def test_interval_matches_scipy(seed, count, baseline_count, exponent):
     rng = np.random.default_rng(seed)
     values = rng.normal(2, 3, count) * 10.0**exponent
@@ -29,12 +31,27 @@ def test_false_positive_rate_is_at_most_5_percent_with_three_seeds():
     'values, baseline, text',
     [
         ([100], [1, 2], '+98.5 (no interval)'),
-        ([0.1] * 3, [0.1] * 2, '+0 [+0, +0]'),
+        ([100, 101], [1, 2], '+99 (no interval)'),
+        ([0.1] * 3, [0.1] * 4, '+0 [+0, +0]'),
+        ([8] * 3, [7] * 3, '+1 [-0.133, +2.13]'),
     ],
 )
-def test_one_seed_or_equal_constants_are_not_clear(values, baseline, text):
+def test_few_seeds_or_close_constants_are_not_clear(values, baseline, text):
     difference = estimate_difference(values, baseline)
     assert (difference.is_clear, str(difference)) == (False, text)
+
+
+@pytest.mark.parametrize('seed_count', [2, 3, 4])
+@pytest.mark.parametrize('outcomes', [(7, 8), (1, 8), (0.875, 1)])
+@pytest.mark.parametrize('error_rate', [0.05, 0.01])
+def test_exact_false_positive_rate_of_two_valued_metric(seed_count, outcomes, error_rate):
+    sides = list(product(outcomes, repeat=seed_count))
+    differences = [estimate_difference(*pair, error_rate) for pair in product(sides, sides)]
+    assert np.mean([difference.is_clear for difference in differences]) <= error_rate
+
+
+def test_large_difference_of_counts_is_clear():
+    assert estimate_difference([25] * 3, [17, 18, 19], 0.01).is_clear
 
 
 def test_format_mean_and_std():
