@@ -26,6 +26,7 @@ stylegan_ops.install()
 ada_sampling.install()
 upstream_configs.install()
 
-from . import evaluator, pggan_ops  # noqa: E402, F401  (they import MMagic's packages)
+from . import conditional_ops, evaluator, pggan_ops  # noqa: E402, F401  (they import MMagic)
 
+conditional_ops.install()
 pggan_ops.install()

@@ -20,7 +20,7 @@ from mmgdpp.core.distributed import get_rank, get_world_size
 from mmgdpp.datasets import Batch, BatchDataset
 from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
 from mmgdpp.datasets.stream import stream_batches
-from mmgdpp.engine.cuda_graph import GraphedStep, capture
+from mmgdpp.engine.cuda_graph import GraphedStep, capture, find_eager_reason
 from mmgdpp.engine.hooks.time_hooks import register_time_hooks
 from mmgdpp.engine.host_collectives import compute_host_maximum
 from mmgdpp.engine.optim.finite_guard import FiniteGuard, LogVars
@@ -56,7 +56,7 @@ class ResumableLoop(IterBasedTrainLoop):
     Attributes:
         samples_seen: The number of real samples that all ranks have trained on.
         batch_size: The current batch size of one rank.
-        graphed_step: With ``cuda_graph``, the object that captures and replays updates.
+        graphed_step: On a CUDA device, the object that captures and replays updates.
     """
 
     runner: 'GenerativeRunner'
@@ -90,10 +90,10 @@ class ResumableLoop(IterBasedTrainLoop):
         self._check_batch_size()
         runner.prepare_validation()
         runner.call_hook('before_train')
+        self.graphed_step = self._build_graphed_step()
         runner.record_run()
         runner.call_hook('before_train_epoch')
         guard = FiniteGuard(runner.model, runner.optimizers)
-        self.graphed_step = self._build_graphed_step()
         with (
             StopSignals() as signals,
             self.graphed_step.intercept_updates() if self.graphed_step else nullcontext(),
@@ -140,12 +140,14 @@ class ResumableLoop(IterBasedTrainLoop):
             return runner.model.train_step(batch, optim_wrapper=runner.optim_wrapper)
 
     def _build_graphed_step(self) -> GraphedStep | None:
-        if not self.runner.cfg.get('cuda_graph'):
-            return None
+        runner, is_requested = self.runner, bool(self.runner.cfg.get('cuda_graph'))
         if not capture.is_available():
-            self.runner.logger.warning('cuda_graph: training runs eagerly, without a CUDA device.')
+            if is_requested:
+                runner.logger.warning('cuda_graph: training runs eagerly, without a CUDA device.')
             return None
-        return GraphedStep(self.runner)
+        model, optimizers = runner.model, runner.optimizers
+        reason = find_eager_reason(runner.cfg, model, optimizers, runner.schedulers, runner.hooks)
+        return GraphedStep(model, optimizers, reason, is_requested)
 
     def _get_next_scale(self) -> int | None:
         model = self.runner.model

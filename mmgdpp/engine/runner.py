@@ -15,7 +15,7 @@ from mmengine import Config, DefaultScope, MMLogger
 from mmengine.device import get_device
 from mmengine.dist import broadcast, is_distributed, master_only
 from mmengine.model import convert_sync_batchnorm, revert_sync_batchnorm
-from mmengine.optim import OptimWrapper, OptimWrapperDict
+from mmengine.optim import OptimWrapper, OptimWrapperDict, _ParamScheduler
 from mmengine.runner import Runner
 from torch import Tensor, nn
 
@@ -27,7 +27,7 @@ from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
 from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
 from mmgdpp.engine.fine_tuning import adapt_class_count
 from mmgdpp.engine.loops import ResumableLoop
-from mmgdpp.engine.optim.state import list_schedulers, restore_optimizers
+from mmgdpp.engine.optim.state import list_optimizers, list_schedulers, restore_optimizers
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.engine.summary import describe_run
 from mmgdpp.errors import DivergedError
@@ -96,8 +96,12 @@ class GenerativeRunner(Runner):
     @property
     def optimizers(self) -> list[GuardedOptimWrapper]:
         """Every optimizer wrapper."""
-        wrapper = self.optim_wrapper
-        return list(wrapper.values()) if isinstance(wrapper, OptimWrapperDict) else [wrapper]
+        return list_optimizers(self.optim_wrapper)
+
+    @property
+    def schedulers(self) -> list[_ParamScheduler]:
+        """The parameter schedulers of all optimizers."""
+        return list_schedulers(self.param_schedulers)
 
     @property
     def is_accumulating(self) -> bool:
@@ -212,7 +216,7 @@ class GenerativeRunner(Runner):
         }
         if save_optimizer:
             checkpoint['optimizer'] = self.optim_wrapper.state_dict()
-            checkpoint['param_schedulers'] = [s.state_dict() for s in list_schedulers(self)]
+            checkpoint['param_schedulers'] = [s.state_dict() for s in self.schedulers]
         self.call_hook('before_save_checkpoint', checkpoint=checkpoint)
         write_checkpoint(checkpoint, Path(out_dir, filename))
 
@@ -259,7 +263,8 @@ class GenerativeRunner(Runner):
         self._load_weights(checkpoint, plan.path, allow_missing=False)
         meta = checkpoint['meta']
         loop._iter, loop.samples_seen, self._seed = meta['iter'], meta['samples_seen'], meta['seed']
-        restore_optimizers(self, plan)
+        step_count = 0 if loop.max_seconds else self.iter  # TimeBudgetHook advances by time.
+        restore_optimizers(self.optim_wrapper, self.schedulers, plan, step_count)
         self.call_hook('after_resume', checkpoint=checkpoint)
         self.logger.info(f'Resumed from {plan.path} after step {self.iter}, with seed {self.seed}.')
         if self.iter >= self.max_iters:

@@ -34,5 +34,6 @@ def describe_run(runner: 'GenerativeRunner') -> list[str]:
         f'Horizontal flips: {"on" if is_flipped else "off"}',
         f'Parameters: {", ".join(parameter_counts)}',
         *filter(None, hook_lines),
+        *([graphed_step.describe()] if (graphed_step := runner.train_loop.graphed_step) else []),
         f'Work directory: {runner.work_dir}',
     ]

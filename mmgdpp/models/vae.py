@@ -11,6 +11,7 @@ from mmengine.optim import OptimWrapper
 from torch import Tensor
 
 from mmgdpp.core.module_state import preserve_buffers
+from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.datasets.base import Batch
 from mmgdpp.errors import InputError
 from mmgdpp.utils.model_wrappers import unwrap_module
@@ -37,6 +38,8 @@ class VAE(BaseGAN):
     Raises:
         InputError: If ``sigma`` is not positive.
     """
+
+    traits = NetworkTraits(is_capturable=True)
 
     def __init__(self, encoder: dict, generator: dict, sigma: float = 0.5, **kwargs: Any) -> None:
         super().__init__(generator=generator, **kwargs)

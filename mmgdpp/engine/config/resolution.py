@@ -13,7 +13,7 @@ from mmgdpp.engine.config.validation import validate_config, validate_top_level
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import InputError
 from mmgdpp.utils.linked_settings import apply_linked_settings
-from mmgdpp.utils.nested import get_nested, iter_dicts
+from mmgdpp.utils.nested import iter_dicts
 
 AMP_DTYPES = {'bf16': torch.bfloat16, 'fp16': torch.float16}
 
@@ -185,8 +185,6 @@ def _resolve_optimizers(values: dict) -> None:
             raise InputError(f'optim_wrapper: {kind} must be a subclass of GuardedOptimWrapper.')
         wrapper['loss_scale'] = amp == 'fp16'
         optimizer = wrapper['optimizer']
-        if values.get('cuda_graph') and get_nested(optimizer, 'type') in ('Adam', 'AdamW'):
-            optimizer.setdefault('fused', True)
         if isinstance(optimizer, dict) and 'betas' in optimizer:
             # MMagic's configs have betas=(0, 0.99), which torch rejects as mixed types.
             optimizer['betas'] = tuple(map(float, optimizer['betas']))

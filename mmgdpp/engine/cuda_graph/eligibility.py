@@ -1,35 +1,54 @@
 """Which runs have the same operators in every update of one kind."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from mmagic.registry import MODELS
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.model import BaseModel
+from mmengine.optim import _ParamScheduler
 
-from mmgdpp.engine.optim.state import list_schedulers
+from mmgdpp.core.distributed import get_world_size
+from mmgdpp.core.network_traits import get_traits
+from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 
-if TYPE_CHECKING:
-    from mmgdpp.engine.runner import GenerativeRunner
-
-# Other models can branch on the host, as StyleGAN does for style mixing and lazy regularization.
-_STATIC_MODELS = ('DCGAN', 'GGAN', 'LDGAN', 'LSGAN', 'PGGAN', 'VAE', 'WGAN', 'WGANGP')
+# A graph would silently ignore what other code changes on the host, such as a loss weight.
+_KNOWN_PACKAGES = ('mmagic', 'mmcv', 'mmengine', 'mmgdpp', 'timm', 'torch', 'torchvision')
 
 
-def find_dynamic_behavior(runner: 'GenerativeRunner') -> str | None:
-    """Return why the run's updates can differ from one step to the next, or None if they cannot."""
-    model = runner.model
-    if type(model) not in map(MODELS.get, _STATIC_MODELS):
-        return f'{type(model).__name__} is not one of {", ".join(_STATIC_MODELS)}'
-    for module in model.modules():
-        name = type(module).__name__
-        if 'StyleGAN' in name and type(module).__module__.startswith(('mmagic.', 'mmgdpp.')):
-            return f'{name} branches on host random numbers'
-    if runner.cfg.get('compile'):
+def find_eager_reason(
+    cfg: Config,
+    model: BaseModel,
+    optimizers: Sequence[GuardedOptimWrapper],
+    schedulers: Sequence[_ParamScheduler],
+    hooks: Sequence[Hook],
+) -> str | None:
+    """Return why a run on a CUDA device uses no graphs, or None if it is eligible."""
+    if cfg.get('cuda_graph') is False:
+        return 'cuda_graph is False'
+    if cfg.get('compile'):
         return 'compile is set'
+    if not get_traits(model).is_capturable:
+        return f'{type(model).__name__} is not declared capturable'
+    if getattr(getattr(model, 'discriminator', None), 'with_ada', False):
+        return "the discriminator's data_aug reads values from the device"
     if getattr(model, 'reuse_fakes', False) and model.generator_steps > 1:
         return 'reuse_fakes applies only to the first of several generator_steps'
-    if any(optimizer._accumulative_counts > 1 for optimizer in runner.optimizers):
+    if any(optimizer._accumulative_counts > 1 for optimizer in optimizers):
         return 'gradients are accumulated'
-    if not all(optimizer.is_capturable for optimizer in runner.optimizers):
-        return 'an optimizer is not Adam or AdamW with fused=True, or clips gradients'
-    if any(scheduler.param_name != 'lr' for scheduler in list_schedulers(runner)):
+    if not all(optimizer.can_fuse for optimizer in optimizers):
+        return 'an optimizer is not Adam or AdamW, sets fused=False or foreach, or clips gradients'
+    if any(scheduler.param_name != 'lr' for scheduler in schedulers):
         return 'a scheduler changes a hyperparameter other than lr'
+    return None if cfg.get('cuda_graph') else _find_opt_in_reason([*model.modules(), *hooks])
+
+
+def _find_opt_in_reason(components: Sequence[object]) -> str | None:
+    if get_world_size() > 1:
+        return 'several ranks require cuda_graph=True'
+    for cls in map(type, components):
+        if cls.__module__.partition('.')[0] not in _KNOWN_PACKAGES:
+            return (
+                f'{cls.__name__} is custom code; set cuda_graph=True if it changes no Python '
+                'value that the updates depend on'
+            )
     return None

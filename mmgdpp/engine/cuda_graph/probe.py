@@ -1,14 +1,15 @@
 """Observe an eager step: find what prevents its capture, and record how to undo it."""
 
-from collections.abc import Iterable, Iterator
+import random
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 # Operators that wait for the device although no tag marks them.
 _SYNCHRONIZING_OPERATORS = ('aten::_linalg_check_errors', 'aten::_linalg_eigh', 'aten::_linalg_svd')
@@ -28,7 +29,7 @@ class StepProbe(TorchDispatchMode):
     """
 
     def __init__(
-        self, device: torch.device, tensors: Iterable[Tensor], objects: Iterable[object]
+        self, device: torch.device, tensors: Sequence[Tensor], objects: Iterable[object]
     ) -> None:
         super().__init__()
         self.blocker: str | None = None
@@ -36,21 +37,26 @@ class StepProbe(TorchDispatchMode):
         self._device, self._is_in_update = device, False
         self._new_storages: set[int] = set()
         self._saved_tensors = {id(t): (t, t.detach().clone()) for t in tensors}
+        self._saved_flags = [(t, t.requires_grad) for t in tensors if t.is_leaf]
         self._saved_attributes = [(vars(item), vars(item).copy()) for item in objects]
 
     @contextmanager
     def check_update(self) -> Iterator[None]:
         """Look for blockers within a block. The rest of the step is not captured."""
-        self._is_in_update = True
+        self._is_in_update, random_state = True, _get_host_random_state()
         try:
             yield
         finally:
             self._is_in_update = False
+        if self.blocker is None and random_state != _get_host_random_state():
+            self.blocker = 'an update draws random numbers from Python or NumPy'
 
     def undo_step(self) -> None:
         """Restore every modified tensor in place, and the attributes of ``objects``."""
         for tensor, value in reversed(self._saved_tensors.values()):
             tensor.detach().copy_(value)
+        for tensor, requires_grad in self._saved_flags:  # A failed update leaves a network frozen.
+            tensor.requires_grad = requires_grad
         for attributes, saved_attributes in self._saved_attributes:
             attributes.update(saved_attributes)
 
@@ -66,7 +72,7 @@ class StepProbe(TorchDispatchMode):
                     if argument.is_write and id(tensor) not in self._saved_tensors:
                         self._saved_tensors[id(tensor)] = (tensor, tensor.detach().clone())
         result = func(*args, **kwargs)
-        inputs, outputs = _list_tensors((args, kwargs)), _list_tensors(result)
+        inputs, outputs = _list_tensors([*args, *kwargs.values()]), _list_tensors(result)
         self._new_storages |= set(map(_get_address, outputs)) - set(map(_get_address, inputs))
         if self._is_in_update and self.blocker is None:
             self.blocker = self._find_blocker(func, inputs, outputs)
@@ -90,8 +96,15 @@ class StepProbe(TorchDispatchMode):
         return None
 
 
+def _get_host_random_state() -> tuple:
+    _, key, *position = np.random.get_state()
+    return random.getstate(), bytes(np.asarray(key)), position
+
+
 def _list_tensors(value: object) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, Tensor)]
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in _list_tensors(item)]
+    return [value] if isinstance(value, Tensor) else []
 
 
 def _get_address(tensor: Tensor) -> int:

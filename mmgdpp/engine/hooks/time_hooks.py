@@ -10,7 +10,6 @@ from mmengine.runner import Priority, Runner
 
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.engine.host_collectives import compute_host_maximum
-from mmgdpp.engine.optim.state import list_schedulers
 from mmgdpp.engine.training_clock import TrainingClock
 from mmgdpp.errors import InputError
 from mmgdpp.utils.training_time import TrainingTime
@@ -144,7 +143,7 @@ class TimeBudgetHook(ParamSchedulerHook, TrainingHook):
             runner.train_loop._max_iters = last_step
 
     def _advance_schedulers(self, runner: Runner, schedule_step: int) -> None:
-        schedulers = [scheduler for scheduler in list_schedulers(runner) if not scheduler.by_epoch]
+        schedulers = [scheduler for scheduler in runner.schedulers if not scheduler.by_epoch]
         while schedulers and schedulers[0]._global_step < schedule_step:
             for scheduler in schedulers:
                 scheduler.step()

@@ -12,6 +12,8 @@ from torch.optim import Adam, AdamW
 from mmgdpp.core.distributed import average_in_place, get_world_size
 from mmgdpp.engine.host_collectives import compute_host_maximum
 
+_IMPLEMENTATION_OPTIONS = ('capturable', 'foreach', 'fused')
+
 
 @OPTIM_WRAPPERS.register_module()
 class GuardedOptimWrapper(OptimWrapper):
@@ -25,6 +27,7 @@ class GuardedOptimWrapper(OptimWrapper):
         **kwargs: As for MMEngine's ``OptimWrapper``.
 
     Attributes:
+        can_fuse: Whether ``use_fused_kernel`` applies.
         is_capturable: Whether an update runs without reading from the device.
         skip_counts: The consecutive and the total number of skipped updates, on the device.
         skipped: A view of the first of those.
@@ -36,8 +39,13 @@ class GuardedOptimWrapper(OptimWrapper):
         super().__init__(**kwargs)
         self.scaler = torch.amp.GradScaler(get_device(), enabled=loss_scale)
         groups, device = self.optimizer.param_groups, self._get_parameters()[0].device
-        is_fused_adam = type(self.optimizer) in (Adam, AdamW) and all(g['fused'] for g in groups)
-        self.is_capturable = is_fused_adam and not self.clip_grad_kwargs and device.type != 'mps'
+        self.can_fuse = (
+            type(self.optimizer) in (Adam, AdamW)
+            and all(group['fused'] is not False and not group['foreach'] for group in groups)
+            and not self.clip_grad_kwargs
+            and device.type != 'mps'
+        )
+        self.is_capturable = self.can_fuse and all(group['fused'] for group in groups)
         self.skip_counts = torch.zeros(2, device=device)
         self.skipped = self.skip_counts[0]
         rate_dtype = torch.float64 if device.type == 'cpu' else torch.float32  # As the kernels use.
@@ -56,6 +64,14 @@ class GuardedOptimWrapper(OptimWrapper):
     def get_gradients(self) -> list[Tensor]:
         """Return the gradients that the next update would apply."""
         return [p.grad for p in self._get_parameters() if p.grad is not None]
+
+    def use_fused_kernel(self) -> None:
+        """Switch Adam to the implementation that a CUDA graph can replay. See ``can_fuse``."""
+        self.is_capturable = True
+        for group in self.optimizer.param_groups:
+            group['fused'] = True
+        for parameter, state in self.optimizer.state.items():
+            state['step'] = state['step'].to(parameter.device, torch.float32)
 
     def copy_learning_rates(self) -> None:
         """Copy changed learning rates to the device tensors that a fused update reads."""
@@ -125,6 +141,13 @@ class GuardedOptimWrapper(OptimWrapper):
         self._inner_count = state.pop('inner_count', 0)
         if scaler_state := state.pop('scaler', None):
             self.scaler.load_state_dict(scaler_state)
+        # torch moves Adam's `step` to the device by the stored options, so substitute the current.
+        state['param_groups'] = [
+            stored | {key: group[key] for key in _IMPLEMENTATION_OPTIONS if key in group}
+            for stored, group in zip(
+                state['param_groups'], self.optimizer.param_groups, strict=True
+            )
+        ]
         super().load_state_dict(state)
         # A fused optimizer assumes that each moment has the memory layout of its parameter.
         for parameter, moments in self.optimizer.state.items():

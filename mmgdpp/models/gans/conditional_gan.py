@@ -9,6 +9,7 @@ from mmagic.structures import DataSample
 from mmagic.utils.typing import NoiseVar
 from torch import Tensor
 
+from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.errors import InputError
 from mmgdpp.models.conditioning import get_class_index
 
@@ -31,6 +32,8 @@ class OptionallyConditionalGAN(BaseGAN):
     Raises:
         InputError: If ``num_classes`` or ``generated_classes`` is invalid.
     """
+
+    traits = NetworkTraits(is_capturable=True)
 
     def __init__(
         self,

@@ -7,6 +7,8 @@ from helpers import (
 )
 from torch.nn.modules.module import register_module_forward_hook
 
+from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
+
 
 def test_memory_format_can_change_on_resume(photos, tmp_path):
     train_model('vae', photos, tmp_path / 'uninterrupted')
@@ -56,3 +58,19 @@ def test_amp_update_with_gradient_penalty_matches_float32(amp, photos, tmp_path)
         compute_weights('mixed', amp, 0.01) - start,
     )
     assert 0 < (mixed - full).norm() < 0.2 * full.norm()
+
+
+@pytest.mark.parametrize('is_fused', [True, None])
+def test_loaded_adam_step_is_on_the_device_that_the_kernel_needs(is_fused):
+    def build_wrapper(device, fused):
+        return GuardedOptimWrapper(optimizer=torch.optim.Adam([parameters[device]], fused=fused))
+
+    parameters = {name: torch.ones(2, device=name, requires_grad=True) for name in ('cpu', 'meta')}
+    stored = build_wrapper('cpu', None if is_fused else True)
+    stored.update_params(parameters['cpu'].sum())
+    wrapper = build_wrapper('meta', is_fused)
+    wrapper.load_state_dict(stored.state_dict())
+    state = wrapper.optimizer.state[parameters['meta']]
+    assert wrapper.param_groups[0]['fused'] is is_fused and state['step'].is_meta == bool(is_fused)
+    wrapper.use_fused_kernel()
+    assert state['step'].is_meta
