@@ -17,7 +17,7 @@ from mmgdpp.evaluation.measures import NEIGHBORHOOD_MEASURES, check_measures, co
 from mmgdpp.evaluation.npy_dataset import NpyDataset
 from mmgdpp.evaluation.real_features import load_real_features
 from mmgdpp.utils.fileio import write_json
-from mmgdpp.utils.outputs import check_metrics_path
+from mmgdpp.utils.outputs import check_output_file
 
 _CHECKPOINT_SUFFIXES = ('.pth', '.pt')
 _MAX_DEFAULT_SIZE = 1024
@@ -41,6 +41,7 @@ def evaluate_samples(
     weights: str | Path | None = None,
     k: int = 5,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> dict[str, float]:
     """Compute the measures of ``FeatureMetrics`` from files.
 
@@ -61,6 +62,7 @@ def evaluate_samples(
         weights: As for ``ExtractorSpec``.
         k: The neighbor count of precision, recall, density and coverage.
         seed: The seed of a checkpoint's samples.
+        overwrite: Let ``out`` replace a file that mmgdpp did not write.
 
     Returns:
         Values keyed as ``<extractor>-<generated count>/<measure>``, their held-out references
@@ -70,7 +72,7 @@ def evaluate_samples(
         InputError: If an input or option is invalid, or ``out`` would destroy another file.
     """
     if out is not None:
-        check_metrics_path(out, [generated, real])
+        out = check_output_file(out, filter(None, [generated, real, weights]), overwrite)
     for name, value, minimum in (('count', count, 2), ('size', size, 1)):
         if value is not None and value < minimum:
             raise InputError(f'`{name}` must be >= {minimum}, got {value}.')

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
 from mmgdpp.apis.inference import check_model_output_path
-from mmgdpp.apis.sample import SOFTWARE
 from mmgdpp.compat.stylegan_ops import use_unfused_modulation
 from mmgdpp.errors import InputError
 from mmgdpp.models.sampling import Sampler
+from mmgdpp.utils.file_signatures import SIGNATURE
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.outputs import check_output_file
 
 
 class _StandaloneGenerator(nn.Module):
@@ -31,7 +32,9 @@ class _StandaloneGenerator(nn.Module):
         return (samples / 255 if samples.ndim == 4 else samples).contiguous()
 
 
-def export_generator(model: nn.Module, out: str | Path, truncation: float = 1.0) -> dict:
+def export_generator(
+    model: nn.Module, out: str | Path, truncation: float = 1.0, overwrite: bool = False
+) -> dict:
     """Write the averaged generator as ONNX, a ``torch.export`` program or safetensors.
 
     The first two map standard normal ``noise`` ``[N, Z]``, and for a conditional model an int64
@@ -41,13 +44,14 @@ def export_generator(model: nn.Module, out: str | Path, truncation: float = 1.0)
         model: A model, as from ``load_model``.
         out: An ``.onnx``, ``.pt2`` or ``.safetensors`` file.
         truncation: From 0 to 1, as for ``sample``. It becomes part of the graph.
+        overwrite: Let ``out`` replace a file that mmgdpp did not write.
 
     Returns:
         The description that the file stores as JSON under the key ``mmgdpp``.
 
     Raises:
         InputError: If an argument is invalid, ONNX's packages are missing, the generator cannot
-            be traced, or ``out`` would overwrite other weights or add to the training data.
+            be traced, or ``out`` would destroy another file or add to the training data.
     """
     path = check_model_output_path(model, out)
     suffix = path.suffix.lower()
@@ -57,6 +61,7 @@ def export_generator(model: nn.Module, out: str | Path, truncation: float = 1.0)
         raise InputError("ONNX export requires the export extra: pip install 'mmgdpp[export]'")
     if suffix == '.safetensors' and truncation != 1:
         raise InputError('A .safetensors file holds only weights, so it takes no `truncation`.')
+    check_output_file(path, overwrite=overwrite)
     device = next(model.parameters()).device
     try:  # A graph records the device on which it was traced.
         sampler = Sampler(model.cpu(), truncation=truncation)
@@ -71,7 +76,7 @@ def export_generator(model: nn.Module, out: str | Path, truncation: float = 1.0)
         if suffix == '.safetensors':
             description |= _describe_network(sampler)
         write = {'.onnx': _write_onnx, '.pt2': _write_program, '.safetensors': _write_weights}
-        write[suffix](sampler, path, {SOFTWARE: json.dumps(description, default=repr)})
+        write[suffix](sampler, path, {SIGNATURE: json.dumps(description, default=repr)})
     finally:
         model.to(device)
     return description
@@ -142,21 +147,9 @@ def _describe_network(sampler: Sampler) -> dict:
 
 
 def _write_weights(sampler: Sampler, path: Path, metadata: dict[str, str]) -> None:
-    if path.exists() and not _is_exported_weights_file(path):
-        raise InputError(
-            f'`out` {path} exists and is not an exported generator. Choose another name.'
-        )
     weights = {
         key: value.clone(memory_format=torch.contiguous_format)
         for key, value in sampler.generator.state_dict().items()
     }
     with write_atomically(path) as file:
         file.write(safetensors.torch.save(weights, metadata))
-
-
-def _is_exported_weights_file(path: Path) -> bool:
-    try:
-        with safetensors.safe_open(path, 'pt') as file:
-            return SOFTWARE in (file.metadata() or {})
-    except safetensors.SafetensorError:
-        return False

@@ -8,16 +8,17 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from mmgdpp.apis.inference import check_model_output_path
-from mmgdpp.apis.sample import SOFTWARE, check_image_is_replaceable, to_pil_image
+from mmgdpp.apis.sample import to_pil_image
 from mmgdpp.errors import InputError
 from mmgdpp.models.latents import interpolate_noise
 from mmgdpp.models.sampling import Sampler, quantize_samples
+from mmgdpp.utils.file_signatures import IMAGE_SIGNATURE_FIELDS, SIGNATURE
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.outputs import check_output_file
 
 MAX_ANIMATION_PIXELS = 500_000_000
 MAX_FRAMES = 100_000
 _FRAME_MILLISECONDS = 40
-_METADATA_KEYS = {'.gif': 'comment', '.webp': 'xmp'}
 
 
 def write_interpolation(
@@ -28,6 +29,7 @@ def write_interpolation(
     label: int | str | None = None,
     truncation: float = 1.0,
     frames: int = 25,
+    overwrite: bool = False,
 ) -> None:
     """Write a looping animation through the first ``count`` samples, at 25 frames per second.
 
@@ -39,18 +41,19 @@ def write_interpolation(
         label: The class of every frame, for a conditional model; by default the first sample's.
         truncation: From 0 to 1, as for ``sample``.
         frames: The number of frames from one keyframe to the next.
+        overwrite: Let ``out`` replace a file that mmgdpp did not write.
 
     Raises:
         InputError: If an argument is invalid, the animation is too large, or ``out`` would
-            overwrite an image that this function did not write or add to the training data.
+            destroy another file or add to the training data.
     """
     if count < 2 or frames < 1:
         raise InputError(f'`count` must be >= 2 and `frames` >= 1, got {count} and {frames}.')
     path = check_model_output_path(model, out)
     suffix = path.suffix.lower()
-    if suffix not in _METADATA_KEYS:
+    if suffix not in ('.gif', '.webp'):
         raise InputError(f'`out` must be a .gif or a .webp file for an animation, got {out}.')
-    check_image_is_replaceable(path, _METADATA_KEYS[suffix])
+    check_output_file(path, overwrite=overwrite)
     sampler = Sampler(model, seed=seed, label=label, truncation=truncation)
     if len(sampler.shape) == 1:
         raise InputError('This model generates points, and an animation requires images.')
@@ -73,7 +76,7 @@ def write_interpolation(
             duration=_FRAME_MILLISECONDS,
             loop=0,
             lossless=True,
-            **{_METADATA_KEYS[suffix]: SOFTWARE.encode()},
+            **{IMAGE_SIGNATURE_FIELDS[suffix]: SIGNATURE.encode()},
         )
 
 

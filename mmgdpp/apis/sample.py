@@ -17,11 +17,18 @@ from mmgdpp.datasets.base import Batch
 from mmgdpp.errors import InputError
 from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.directory_names import build_directory_names
+from mmgdpp.utils.file_signatures import (
+    IMAGE_SIGNATURE_FIELDS,
+    NPY_SIGNATURE,
+    SIGNATURE,
+    has_signature,
+)
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.outputs import check_output_file
 from mmgdpp.visualization.plots import render_image_grid, render_scatter_plot
 
 MAX_GRID_PIXELS = 100_000_000
-SOFTWARE = 'mmgdpp'  # Marks the images that a later call may overwrite.
+_NPY_HEADER_BYTES = 192  # A multiple of 64, as the format requires.
 
 
 def generate_samples(
@@ -59,6 +66,7 @@ def sample(
     seed: int = 0,
     label: int | str | None = None,
     truncation: float = 1.0,
+    overwrite: bool = False,
 ) -> int:
     """Generate samples and write them to ``out``.
 
@@ -72,13 +80,15 @@ def sample(
         seed: The seed of the noise.
         label: A class name or index, for a conditional model.
         truncation: From 0 to 1. Lower values give more typical and less diverse samples.
+        overwrite: Let ``out`` replace a file that mmgdpp did not write. For a directory, replace
+            the samples that it holds.
 
     Returns:
         The number of samples written.
 
     Raises:
-        InputError: If an argument is invalid, or ``out`` would overwrite the checkpoint or an
-            image that this function did not write, or add to the training data.
+        InputError: If an argument is invalid, or ``out`` would destroy another file or add to
+            the training data.
     """
     _check_count(count)
     path = check_model_output_path(model, out)
@@ -94,20 +104,9 @@ def sample(
         model, seed=seed, label=label, truncation=truncation, cycle_classes=not write_file
     )
     if not write_file:
-        return _write_directory(sampler, count, path)
-    write_file(sampler, count, path)
+        return _write_directory(sampler, count, path, overwrite)
+    write_file(sampler, count, check_output_file(path, overwrite=overwrite))
     return count
-
-
-def check_image_is_replaceable(path: Path, metadata_key: str) -> None:
-    """Raise ``InputError`` if ``path`` is an image without ``SOFTWARE`` in that metadata field."""
-    if path.exists():
-        with Image.open(path) as image:
-            if image.info.get(metadata_key) not in (SOFTWARE, SOFTWARE.encode()):
-                raise InputError(
-                    f'`out` {path} exists and is not marked as a sample file. Delete it, or choose '
-                    'another name.'
-                )
 
 
 def to_pil_image(image: Tensor) -> Image.Image:
@@ -139,10 +138,16 @@ def _write_array(sampler: Sampler, count: int, path: Path) -> None:
         for index, batch in enumerate(_iter_with_progress(sampler, count)):
             chunk = batch.samples.movedim(1, -1).contiguous().numpy()
             if index == 0:
-                header = np.lib.format.header_data_from_array_1_0(chunk)
-                header['shape'] = (count, *chunk.shape[1:])
-                np.lib.format.write_array_header_1_0(file, header)
+                file.write(_format_npy_header(chunk.dtype, (count, *chunk.shape[1:])))
             file.write(chunk.tobytes())
+
+
+def _format_npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    fields = {'descr': dtype.str, 'fortran_order': False, 'shape': shape}
+    magic = np.lib.format.magic(1, 0)
+    length = _NPY_HEADER_BYTES - len(magic) - 2
+    text = (f'{fields} '.encode() + NPY_SIGNATURE).ljust(length - 1) + b'\n'
+    return magic + length.to_bytes(2, 'little') + text
 
 
 def _write_grid(sampler: Sampler, count: int, path: Path) -> None:
@@ -151,14 +156,13 @@ def _write_grid(sampler: Sampler, count: int, path: Path) -> None:
             f'A grid of {count} samples would exceed {MAX_GRID_PIXELS:,} pixels. Lower `count`, or '
             'set `out` to a directory or a .npy file.'
         )
-    check_image_is_replaceable(path, 'Software')
     samples = _collect_samples(sampler, count).samples
     render = render_image_grid if samples.ndim == 4 else render_scatter_plot
     with write_atomically(path) as file:
         _save_png(render(samples), file)
 
 
-def _write_directory(sampler: Sampler, count: int, root: Path) -> int:
+def _write_directory(sampler: Sampler, count: int, root: Path, overwrite: bool) -> int:
     if len(sampler.shape) == 1:
         raise InputError('This model generates points. Set `out` to a .npy or a .png file.')
     directories = [root]
@@ -169,17 +173,28 @@ def _write_directory(sampler: Sampler, count: int, root: Path) -> int:
             check_model_output_path(sampler.model, directory)
         count = math.ceil(count / len(directories)) * len(directories)
     paths = [directories[index % len(directories)] / f'{index:06}.png' for index in range(count)]
-    if existing_path := next(filter(Path.exists, paths), None):
-        raise InputError(f'{existing_path} exists. Set `out` to an empty or new directory.')
-    for directory in directories:
-        directory.mkdir(parents=True, exist_ok=True)
+    _prepare_directories(directories, paths, overwrite)
     images = (image for batch in _iter_with_progress(sampler, count) for image in batch.samples)
     for path, image in zip(paths, images, strict=True):
         _save_png(to_pil_image(image), path)
     return count
 
 
+def _prepare_directories(directories: list[Path], paths: list[Path], overwrite: bool) -> None:
+    """Create the directories of ``paths``. With ``overwrite``, delete their earlier samples."""
+    for path in filter(Path.exists, paths):
+        if not overwrite:
+            raise InputError(f'{path} exists. Set `out` to a new directory, or set `overwrite`.')
+        check_output_file(path, overwrite=True)
+    for directory in directories:
+        directory.mkdir(parents=True, exist_ok=True)
+    if overwrite:  # A larger earlier set must not stay mixed with this one.
+        numbered_paths = [p for d in directories for p in d.glob('*.png') if p.stem.isdecimal()]
+        for path in {*paths, *filter(has_signature, numbered_paths)}:
+            path.unlink(missing_ok=True)
+
+
 def _save_png(image: Image.Image, destination: Path | BinaryIO) -> None:
     metadata = PngInfo()
-    metadata.add_text('Software', SOFTWARE)
+    metadata.add_text(IMAGE_SIGNATURE_FIELDS['.png'], SIGNATURE)
     image.save(destination, 'png', pnginfo=metadata)

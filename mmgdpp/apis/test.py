@@ -15,7 +15,7 @@ from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint
 from mmgdpp.utils.fileio import write_json
 from mmgdpp.utils.nested import get_nested
-from mmgdpp.utils.outputs import check_metrics_path, check_output_path
+from mmgdpp.utils.outputs import check_output_file, check_output_path
 from mmgdpp.utils.work_dir import write_test_result
 
 _TRAINING_KEYS = (
@@ -36,6 +36,7 @@ def evaluate(
     out: str | Path | None = None,
     work_dir: str | Path | None = None,
     launcher: str | None = None,
+    overwrite: bool = False,
 ) -> dict[str, float]:
     """Compute the config's test metrics for a checkpoint.
 
@@ -48,6 +49,7 @@ def evaluate(
         out: A JSON file for the values.
         work_dir: The directory for the log. By default no log is kept.
         launcher: As for ``train``.
+        overwrite: Let ``out`` replace a file that mmgdpp did not write.
 
     Returns:
         The metric values by key.
@@ -64,7 +66,7 @@ def evaluate(
     cfg = apply_stored_model(copy_config_with_launcher(cfg, launcher), contents, checkpoint)
     inputs = [checkpoint, *list_dataset_roots(cfg), *get_nested(contents, 'dataset.roots', ())]
     if out is not None:
-        check_metrics_path(out, inputs)
+        out = check_output_file(out, filter(None, [*inputs, cfg.filename]), overwrite)
     if work_dir is not None:
         check_output_path(work_dir, inputs, 'work_dir')
 

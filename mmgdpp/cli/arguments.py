@@ -45,6 +45,15 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
+    """Add ``--overwrite``."""
+    parser.add_argument(
+        '--overwrite',
+        action='store_true',
+        help='also replace a file that mmgdpp did not write, except a checkpoint or an input',
+    )
+
+
 def add_launcher_arguments(parser: argparse.ArgumentParser) -> None:
     """Add ``--launcher``, and the ``--local-rank`` that torch's launcher passes."""
     parser.add_argument(

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def add_generator_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the checkpoint, ``--truncation``, ``--config`` and ``--cfg-options``."""
+    """Add the checkpoint, ``--truncation``, ``--overwrite`` and the config's arguments."""
     parser.add_argument('checkpoint', help='a checkpoint file or URL')
     parser.add_argument(
         '--truncation',
@@ -20,6 +20,7 @@ def add_generator_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='T',
         help='from 0 to 1; lower values give more typical, less diverse samples (default: 1)',
     )
+    arguments.add_overwrite_argument(parser)
     parser.add_argument(
         '--config', dest='cfg', metavar='CONFIG', help='required only for custom model classes'
     )

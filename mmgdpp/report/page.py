@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.outputs import check_output_file
 from mmgdpp.utils.run_settings import find_differing_settings
 from mmgdpp.utils.scores import Scores
 from mmgdpp.utils.work_dir import FINAL_NAME
@@ -25,21 +26,26 @@ _LDGAN_KEYS = ('lambda', 'disc_steps', 'gen_steps')
 _MOMENT_KEYS = ('real_mean', 'fake_mean', 'real_variance', 'fake_variance')
 
 
-def write_report(work_dirs: Sequence[str | Path], out: str | Path) -> list[str]:
+def write_report(
+    work_dirs: Sequence[str | Path], out: str | Path, overwrite: bool = False
+) -> list[str]:
     """Write the report on runs or comparisons.
 
     Args:
         work_dirs: Work directories of ``train`` or ``compare``. The first holds the baseline.
         out: The HTML file.
+        overwrite: Let ``out`` replace a file that mmgdpp did not write.
 
     Returns:
         The statement of each verdict, followed by the coverage statement of each group.
 
     Raises:
-        InputError: If ``out`` is not an HTML file, or a directory holds no run or a corrupt file.
+        InputError: If ``out`` is not an HTML file or would destroy another file, or if a
+            directory holds no run or a corrupt file.
     """
     if Path(out).suffix.lower() not in ('.html', '.htm'):
         raise InputError(f'`out` must be a file that ends in .html, got {out}.')
+    path = check_output_file(out, overwrite=overwrite)
     groups = read_groups(list(map(Path, work_dirs)))
     comparison = compare_groups(groups)
     views = [build_group_view(group, index) for index, group in enumerate(groups)]
@@ -59,7 +65,7 @@ def write_report(work_dirs: Sequence[str | Path], out: str | Path) -> list[str]:
         confidence=f'{CONFIDENCE_LEVEL:.0%}',
         training_time_label=TRAINING_TIME_LABEL,
     )
-    with write_atomically(Path(out)) as file:
+    with write_atomically(path) as file:
         file.write(page.encode(errors='replace'))
     statements = [f'{view.name} {view.coverage_statement}' for view in views]
     return [*(verdict.statement for verdict in comparison.verdicts), *statements]

@@ -1,12 +1,48 @@
-"""Checks that keep a command's outputs apart from checkpoints and datasets."""
+"""Checks that keep a command's outputs from destroying other files."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 from mmgdpp.errors import InputError
+from mmgdpp.utils.file_signatures import has_signature, is_checkpoint
 
-_MAX_METRICS_FILE_BYTES = 2**20
+
+def check_output_file(
+    path: str | Path,
+    inputs: Iterable[str | Path] = (),
+    overwrite: bool = False,
+    parameter: str = 'out',
+) -> Path:
+    """Check that a command may write a file: it is new, empty, or an earlier output of mmgdpp.
+
+    Args:
+        path: The output file.
+        inputs: The files and directories that the command reads.
+        overwrite: Also replace any other file, except a checkpoint or an input.
+        parameter: The name of the parameter that holds ``path``, for the error message.
+
+    Returns:
+        ``path``, with ``~`` expanded.
+
+    Raises:
+        InputError: If writing would modify an input, or destroy a file that must be kept.
+    """
+    check_output_path(path, inputs, parameter)
+    file = Path(path).expanduser()
+    if not file.exists() or (file.is_file() and not file.stat().st_size):
+        return file
+    if not file.is_file():
+        raise InputError(f'`{parameter}` {path} is not a regular file. Choose another path.')
+    if is_checkpoint(file):
+        raise InputError(
+            f'`{parameter}` {path} is a checkpoint, which is never replaced. Choose another path.'
+        )
+    if not (overwrite or has_signature(file)):
+        raise InputError(
+            f'`{parameter}` {path} exists and is not marked as an output of mmgdpp. Choose '
+            'another path, or set `overwrite` to replace it.'
+        )
+    return file
 
 
 def check_output_path(
@@ -34,26 +70,3 @@ def check_output_path(
                 f'`{parameter}` {path} would {action} the input {input_path}. '
                 'Choose a path outside it.'
             )
-
-
-def check_metrics_path(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
-    """Check that ``path`` is new or holds earlier metric values, and is outside ``inputs``.
-
-    Raises:
-        InputError: If writing metric values to ``path`` would destroy any other file.
-    """
-    check_output_path(path, inputs)
-    if Path(path).exists() and not _is_metrics_file(Path(path)):
-        raise InputError(
-            f'`out` {path} exists and does not hold metric values. Choose a new .json file.'
-        )
-
-
-def _is_metrics_file(path: Path) -> bool:
-    if not path.is_file() or path.stat().st_size > _MAX_METRICS_FILE_BYTES:
-        return False
-    try:
-        contents = json.loads(path.read_bytes() or '{}')
-    except ValueError:
-        return False
-    return isinstance(contents, dict) and all(isinstance(v, int | float) for v in contents.values())

@@ -81,7 +81,7 @@ def test_invalid_input_exits_without_modifying_files(checkpoint, photos, tmp_pat
     for arguments, message in [
         ([data, photos, '--out', data / 'result.json'], 'would write into the input'),
         ([points, points, '--out', points], 'would overwrite the input'),
-        ([data, data, '--out', tmp_path / 'notes.json'], 'does not hold metric values'),
+        ([data, data, '--out', tmp_path / 'notes.json'], 'not marked as an output'),
         ([tmp_path / 'missing', data], 'missing does not exist'),
         ([tmp_path / 'missing.npy', data], 'missing.npy'),
         ([tmp_path / 'truncated.npy', data], 'truncated.npy is not a numeric'),

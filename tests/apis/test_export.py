@@ -22,6 +22,7 @@ from mmagic.registry import MODELS
 from mmgdpp import plugin
 from mmgdpp.errors import InputError
 from mmgdpp.models.sampling import CHUNK_SIZE, Sampler
+from mmgdpp.utils.file_signatures import has_signature
 from mmgdpp.utils.seeding import use_stream_seed
 
 BATCH_SIZES = (1, 5)
@@ -60,6 +61,7 @@ def test_onnx_runtime_matches_samples(kind, tmp_path):
     assert_images_match(outputs, expected)
     assert json.loads(session.get_modelmeta().custom_metadata_map['mmgdpp']) == description
     assert [path.name for path in tmp_path.iterdir()] == ['g.onnx']
+    assert has_signature(tmp_path / 'g.onnx')
 
 
 def test_programs_match_samples_without_mmgdpp(tmp_path):
@@ -81,6 +83,7 @@ def test_programs_match_samples_without_mmgdpp(tmp_path):
 def test_points_are_not_rescaled(tmp_path):
     model = build_model('points')
     plugin.export_generator(model, tmp_path / 'g.pt2')
+    assert has_signature(tmp_path / 'g.pt2')
     actual = torch.export.load(tmp_path / 'g.pt2').module()(Sampler(model).draw_inputs(3)[0])
     torch.testing.assert_close(actual, plugin.generate_samples(model, 3).samples)
 

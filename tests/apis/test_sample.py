@@ -128,3 +128,13 @@ def test_class_directory_cannot_be_training_data(tmp_path):
     with pytest.raises(InputError, match='would write into'):
         plugin.sample(model, 3, tmp_path)
     assert not read_files(tmp_path)
+
+
+def test_overwrite_replaces_earlier_samples_of_a_directory(tmp_path):
+    model = build_model('dcgan')
+    plugin.sample(model, 3, tmp_path)
+    make_image(0).save(tmp_path / '7.png')
+    plugin.sample(model, 1, tmp_path, seed=1, overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ['000000.png', '7.png']
+    expected = plugin.generate_samples(model, 1, seed=1).samples[0].movedim(0, 2)
+    assert (np.asarray(Image.open(tmp_path / '000000.png')) == expected.numpy()).all()

@@ -9,6 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('generated', help='a directory, a .zip, a .npy array or a .pth checkpoint')
     parser.add_argument('real', help='a directory, a .zip or a .npy array')
     parser.add_argument('--out', metavar='FILE.json', help='also write the metric values here')
+    arguments.add_overwrite_argument(parser)
     parser.add_argument(
         '--features', help='dinov2 (the default for images), inception, pixels or a timm name'
     )
@@ -45,7 +46,7 @@ def run_command(args: argparse.Namespace) -> None:
     from mmgdpp.apis.eval import evaluate_samples
 
     names = ('features', 'measures', 'count', 'size', 'channels', 'input_size', 'weights', 'k')
-    options = {name: getattr(args, name) for name in names}
+    options = {name: getattr(args, name) for name in (*names, 'overwrite')}
     result = evaluate_samples(args.generated, args.real, args.out, seed=args.seed, **options)
     print(_format_table(result))
 

@@ -14,7 +14,7 @@ def run_command(args: argparse.Namespace) -> None:
     from mmgdpp import plugin
 
     model = checkpoint_arguments.load_model(args)
-    description = plugin.export_generator(model, args.out, args.truncation)
+    description = plugin.export_generator(model, args.out, args.truncation, args.overwrite)
     label = ' and label [N]' if description['generated_classes'] else ''
     shape = ', '.join(map(str, description['sample_shape']))
     print(f'Wrote {args.out}: noise [N, {description["noise_size"]}]{label} to [N, {shape}]')

@@ -41,7 +41,8 @@ def run_command(args: argparse.Namespace) -> None:
     options = (args.out, args.seed, args.label, args.truncation)
     if args.interpolate:
         frames = 25 if args.frames is None else args.frames
-        plugin.write_interpolation(model, count, *options, frames)
+        plugin.write_interpolation(model, count, *options, frames, args.overwrite)
         print(f'Wrote {count * frames} frames to {args.out}')
     else:
-        print(f'Wrote {plugin.sample(model, count, *options)} samples to {args.out}')
+        count = plugin.sample(model, count, *options, args.overwrite)
+        print(f'Wrote {count} samples to {args.out}')
