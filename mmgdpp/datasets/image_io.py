@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
-from pillow_heif import register_heif_opener
 
 from mmgdpp.datasets import bit_depth
 from mmgdpp.datasets.bit_depth import ValueRange, ValueType

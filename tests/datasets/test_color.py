@@ -24,7 +24,7 @@ def build_display_p3_profile():
 
 @pytest.mark.parametrize(
     ('suffix', 'mode'),
-    [(suffix, 'RGB') for suffix in ('png', 'jpg', 'tif', 'webp', 'avif', 'heic')]
+    [(suffix, 'RGB') for suffix in ('png', 'jpg', 'tif', 'webp', 'avif')]
     + [('png', 'RGBA'), ('png', 'P')],
 )
 def test_display_p3_is_converted_to_srgb(suffix, mode, tmp_path):

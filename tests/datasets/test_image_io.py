@@ -1,5 +1,6 @@
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,8 +53,6 @@ ENCODINGS = {
     'rotated.tif': (ROTATED, make_exif_options(6), CLEAN),
     'rotated.webp': (ROTATED, {'lossless': True, **make_exif_options(6)}, CLEAN),
     'rotated.avif': (ROTATED, {'quality': 95, **make_exif_options(6)}, CLEAN),
-    'a.HEIC': (CLEAN, {'quality': 95, 'chroma': 444}, CLEAN),
-    'rotated.heic': (ROTATED, {'quality': 95, 'chroma': 444, **make_exif_options(6)}, CLEAN),
     'rotated 16-bit.png': (make_deep_gray(65535).rotate(90), make_exif_options(6), GRAY),
     'rotated 16-bit.tif': (make_deep_gray(65535).rotate(90), make_exif_options(6), GRAY),
     'a.ppm': (CLEAN, {}, CLEAN),
@@ -79,6 +78,16 @@ def test_each_encoding_decodes_to_the_reference(name, tmp_path):
     assert np.abs(pixels - np.asarray(expected.convert('RGB'))).mean() < 2.5
     gray = read_image(tmp_path / name, 32, channels=1)[..., 0]
     assert np.abs(gray - np.asarray(expected.convert('L'))).mean() < 2.5
+
+
+@pytest.mark.parametrize(
+    ('name', 'expected'),
+    [('upright.HEIC', CLEAN), ('rotated.heic', CLEAN), ('display_p3.heic', (217, 56, 37))],
+)
+def test_heic_decodes_to_the_reference(name, expected):
+    # The files are stored because no dependency encodes HEIC. The last is P3's (200, 70, 50).
+    pixels = read_image(Path(__file__).parent / 'heic' / name, 32)
+    assert np.abs(pixels - np.asarray(expected)).mean() < 2.5
 
 
 @pytest.mark.parametrize('mode', ['RGBA', 'LA', 'P'])
