@@ -12,32 +12,35 @@ from threading import Lock
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import get_worker_info
 from tqdm import tqdm
 
 from mmgdpp.core.distributed import get_rank
-from mmgdpp.datasets.base import BatchDataset, require_data_root
+from mmgdpp.datasets.base import BatchDataset, require_data_root, select_real_indices
 from mmgdpp.datasets.bit_depth import ValueRange, ValueType
 from mmgdpp.datasets.image_cache import ImageCache
 from mmgdpp.datasets.image_collection import ImageCollection
-from mmgdpp.datasets.image_io import FixedCrop, decode_image, open_image
+from mmgdpp.datasets.image_io import FixedCrop, decode_image, read_image_size
+from mmgdpp.datasets.resizing_summary import describe_resizing
 from mmgdpp.datasets.sharing import get_shared_resource
 from mmgdpp.errors import InputError
 
 _CHECKED_FILES = 4096
 _CHECKED_BYTES = 64 * 2**20
+_DESCRIBED_FILES = 500
 _FINGERPRINT_BYTES = 4 * 2**20
 _value_range_lock = Lock()
 
 
 class ImageFolder(BatchDataset):
-    """Every image in a directory or a zip archive, cropped to the center square and resized.
+    """Every image in a directory or a zip archive, center-cropped and resized.
 
     The classes come from StyleGAN's ``dataset.json`` if there is one, and otherwise from the
     subdirectories.
 
     Args:
         data_root: The directory or archive.
-        size: The side of the square in pixels.
+        size: The side of a square, or ``(height, width)``, in pixels.
         channels: 3 for RGB, 1 for grayscale.
         cache_gb: The limit on decoded images in memory, in GiB.
         value_range: The values ``(black, white)`` of images with more than 8 bits per channel.
@@ -55,7 +58,7 @@ class ImageFolder(BatchDataset):
     def __init__(
         self,
         data_root: str | Path | None = None,
-        size: int = 64,
+        size: int | Sequence[int] = 64,
         channels: int = 3,
         cache_gb: float = 2,
         value_range: Sequence[float] | None = None,
@@ -63,11 +66,10 @@ class ImageFolder(BatchDataset):
     ) -> None:
         if channels not in (1, 3):
             raise InputError(f'channels must be 1 (grayscale) or 3 (RGB), got {channels!r}.')
-        if not isinstance(size, int) or size < 1:
-            raise InputError(f'size must be a positive integer, got {size!r}.')
         if not isinstance(cache_gb, int | float) or not 0 <= cache_gb < math.inf:
             raise InputError(f'cache_gb must be finite and >= 0, got {cache_gb!r}.')
-        self.size, self.channels = size, channels
+        self.size, self.channels = _parse_size(size), channels
+        self._thread_count = torch.get_num_threads()
         self._value_range = _parse_value_range(value_range)
         self.root = require_data_root(data_root, 'a directory or a zip archive of images')
         suffixes = _parse_suffixes(ignore_suffixes)
@@ -75,7 +77,7 @@ class ImageFolder(BatchDataset):
         self._collection = get_shared_resource(key, partial(ImageCollection, self.root, suffixes))
         self.names = self._collection.names
         self.classes, self.labels = self._collection.labels.classes, self._collection.labels.labels
-        cache_arguments = (len(self), (channels, size, size), int(cache_gb * 2**30))
+        cache_arguments = (len(self), (channels, *self.size), int(cache_gb * 2**30))
         self._cache = get_shared_resource(
             (key, cache_arguments, self._value_range, self._crop),
             partial(ImageCache, *cache_arguments),
@@ -100,9 +102,16 @@ class ImageFolder(BatchDataset):
         return self._collection.checksums
 
     def read_source_size(self, index: int) -> tuple[int, int]:
-        """Return the stored width and height of an image, reading only its header."""
+        """Return the displayed width and height of an image, reading only its header."""
         with self._collection.open_file(index) as file:
-            return open_image(file).size
+            return read_image_size(file)
+
+    def describe(self) -> list[str]:
+        source_sizes = []
+        for index in select_real_indices(self, _DESCRIBED_FILES):
+            with suppress(InputError):  # Training reports a corrupt file when it reaches it.
+                source_sizes.append(self._crop.size if self._crop else self.read_source_size(index))
+        return [describe_resizing(source_sizes, self.size[::-1], len(self))] if source_sizes else []
 
     def full_init(self) -> None:
         """Decode the first files into the cache, so that a corrupt one fails before training."""
@@ -146,12 +155,21 @@ class ImageFolder(BatchDataset):
             self._cache.store_image(index, image)
             callback(position, image)
 
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        # torch limits each worker to one thread, so workers divide the main process's threads.
+        worker_count = worker.num_workers if (worker := get_worker_info()) else 1
+        with ThreadPoolExecutor(max(1, self._thread_count // worker_count)) as pool:
             list(pool.map(decode, range(len(indices)), indices))
 
     def _get_value_range(self, value_type: ValueType) -> ValueRange | None:
         with _value_range_lock:
             return self._value_range or self._collection.value_ranges.get(value_type)
+
+
+def _parse_size(size: int | Sequence[int]) -> tuple[int, int]:
+    match (size, size) if isinstance(size, int) else size:
+        case [int(height), int(width)] if min(height, width) > 0:
+            return height, width
+    raise InputError(f'size must be a positive integer or (height, width), got {size!r}.')
 
 
 def _parse_value_range(value_range: Sequence[float] | None) -> ValueRange | None:

@@ -1,4 +1,4 @@
-"""Decode an image file into a square of 8-bit sRGB pixels."""
+"""Decode an image file into 8-bit sRGB pixels of a given size."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 from pi_heif import register_heif_opener
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from mmgdpp.datasets import bit_depth
@@ -30,6 +30,7 @@ _SUFFIXES_BY_FORMAT = {
 }
 SUFFIXES = frozenset(' '.join(_SUFFIXES_BY_FORMAT.values()).split())
 MAX_PIXELS = 250_000_000
+_TRANSPOSING_ORIENTATIONS = (5, 6, 7, 8)
 
 register_heif_opener()
 # Pillow's default limit rejects the 200-megapixel photographs of current phones.
@@ -43,6 +44,12 @@ class FixedCrop:
 
     box: tuple[int, int, int, int]
     image_size: tuple[int, int]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of the crop."""
+        left, top, right, bottom = self.box
+        return right - left, bottom - top
 
 
 @contextmanager
@@ -82,6 +89,14 @@ def open_image(file: IO[bytes]) -> ImageFile:
     return image
 
 
+def read_image_size(file: IO[bytes]) -> tuple[int, int]:
+    """Return the width and height of an image as it is displayed, reading only its header."""
+    image = open_image(file)
+    # Without this test, Pillow would decode a PNG to search for EXIF data behind its pixels.
+    orientation = image.getexif().get(ExifTags.Base.Orientation) if 'exif' in image.info else None
+    return image.size[::-1] if orientation in _TRANSPOSING_ORIENTATIONS else image.size
+
+
 def is_image_file(file: IO[bytes]) -> bool:
     """Return whether ``file`` has the header of an image in a supported format."""
     try:
@@ -93,7 +108,7 @@ def is_image_file(file: IO[bytes]) -> bool:
 
 def decode_image(
     file: IO[bytes],
-    size: int,
+    size: tuple[int, int],
     channels: int = 3,
     get_value_range: Callable[[ValueType], ValueRange | None] = lambda value_type: None,
     crop: FixedCrop | None = None,
@@ -104,19 +119,19 @@ def decode_image(
 
     Args:
         file: The encoded image.
-        size: The side of the result in pixels.
+        size: The height and width of the result in pixels.
         channels: 3 for RGB, 1 for grayscale.
         get_value_range: Returns the dataset's range for an image with more than 8 bits per
             channel, or None to infer it from this image.
-        crop: A crop to apply before taking the center square.
+        crop: A crop to apply before the center crop.
 
     Returns:
-        uint8 array ``[channels, size, size]``.
+        uint8 array ``[channels, *size]``.
     """
     source = open_image(file)
     image: Image.Image = source
     if crop is None:
-        image.draft(None, (2 * size, 2 * size))
+        image.draft(None, (2 * max(size), 2 * max(size)))  # Either side may be the height.
     icc_profile = image.info.get('icc_profile')
     if (pixels := bit_depth.read_deep_pixels(source, file)) is not None:
         exif, pixels = image.getexif(), _scale_deep_pixels(pixels, get_value_range)
@@ -133,8 +148,8 @@ def decode_image(
     image = convert_to_srgb(image, icc_profile)
     if image.mode != (mode := 'RGB' if channels == 3 else 'L'):
         image = image.convert(mode)
-    square = ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)
-    return np.atleast_3d(np.asarray(square)).transpose(2, 0, 1)
+    resized = ImageOps.fit(image, size[::-1], Image.Resampling.BICUBIC)
+    return np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1)
 
 
 def _scale_deep_pixels(

@@ -92,4 +92,4 @@ class LSUNImages(BatchDataset):
     def _decode_image(self, index: int) -> np.ndarray:
         name = f'{self._paths[self.labels[index]]}, key {self.get_sample_name(index)}'
         with report_decoding_errors(name):
-            return decode_image(io.BytesIO(self.read_source_bytes(index)), self.size)
+            return decode_image(io.BytesIO(self.read_source_bytes(index)), (self.size, self.size))

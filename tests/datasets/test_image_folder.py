@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import find_mismatched_keys, load_final_checkpoint, train_model
 from PIL import Image
-from sample_data import CLASSES
+from sample_data import CLASSES, make_image
 
 from mmgdpp import datasets
 from mmgdpp.errors import InputError
@@ -86,6 +86,8 @@ def test_progress_bar_is_shown_only_on_a_terminal(is_terminal, photos, capsys, m
     [
         ('channels', 2),
         ('size', 0),
+        ('size', (8, 0)),
+        ('size', (8, 8, 3)),
         ('cache_gb', 'all'),
         ('value_range', (1, 1)),
         ('value_range', 4095),
@@ -99,3 +101,26 @@ def test_invalid_option_is_named(option, value, photos):
 
 def test_read_source_size_returns_header_dimensions(published):
     assert datasets.CelebAImages(published, 8).read_source_size(0) == (178, 218)
+
+
+@pytest.mark.parametrize('suffix', ['png', 'jpg', 'tif', 'webp', 'avif'])
+def test_rectangular_size_is_a_center_crop_of_the_upright_image(suffix, tmp_path):
+    upright, exif = make_image(0, (48, 16)), Image.Exif()
+    exif[0x0112] = 6
+    upright.rotate(90, expand=True).save(tmp_path / f'a.{suffix}', exif=exif.tobytes(), quality=98)
+    dataset = datasets.ImageFolder(tmp_path, (16, 24))
+    pixels = dataset.read(np.arange(1))[0].permute(1, 2, 0).int().numpy()
+    assert np.abs(pixels - np.asarray(upright)[:, 12:36]).mean() < 2.5
+    assert dataset.read_source_size(0) == (48, 16)
+
+
+def test_description_counts_upscaled_and_cropped_images(tmp_path, monkeypatch):
+    for index, size in enumerate([(32, 16), (8, 4), (20, 10), (32, 32), (64, 256)]):
+        Image.new('RGB', size).save(tmp_path / f'{index}.png')
+    assert datasets.ImageFolder(tmp_path, (16, 32)).describe() == [
+        'Resizing 5 of 5 images to 32x16 upscales 2 (the smallest is 8x4) and crops 2 '
+        '(by 69% of their area on average).'
+    ]
+    monkeypatch.setattr('mmgdpp.datasets.image_folder._DESCRIBED_FILES', 2)
+    (line,) = datasets.ImageFolder(tmp_path, 4).describe()
+    assert line.startswith('Resizing a random 2 of 5 images to 4x4 upscales none')
