@@ -3,11 +3,13 @@
 A run reads one infinite sequence of shuffled epochs. A step takes the next
 ``world_size * batch_size`` samples, and each rank takes its slice of those. A resumed run
 therefore seeks in constant time, and two ranks with batch size B read what one with 2B reads.
+The same holds for the class-balanced sequence of ``BalancedOrder``.
 """
 
 import signal
-from collections.abc import Generator
-from functools import lru_cache
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
@@ -16,6 +18,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from mmgdpp.core.distributed import get_rank, get_world_size
+from mmgdpp.datasets.balanced_order import BalancedOrder
 from mmgdpp.datasets.base import AnyDataset, Batch, BatchDataset, fetch_batch
 from mmgdpp.datasets.mmagic_datasets import load_item
 from mmgdpp.errors import InputError
@@ -42,16 +45,19 @@ def sample_indices(length: int, seed: int, start: int, size: int) -> np.ndarray:
     return np.concatenate([head, tail])
 
 
+def _get_sequential_indices(length: int, start: int, size: int) -> np.ndarray:
+    return np.arange(start, start + size) % length
+
+
+@dataclass
 class _BatchesByPosition(Dataset):
-    def __init__(self, dataset: AnyDataset, batch_size: int, seed: int, shuffle: bool) -> None:
-        self.dataset, self.batch_size, self.seed, self.shuffle = dataset, batch_size, seed, shuffle
+    dataset: AnyDataset
+    batch_size: int
+    seed: int
+    get_indices: Callable[[int, int], np.ndarray]
 
     def __getitem__(self, start: int) -> StreamItem:
-        length = len(self.dataset)
-        if self.shuffle:
-            indices = sample_indices(length, self.seed, start, self.batch_size)
-        else:
-            indices = np.arange(start, start + self.batch_size) % length
+        indices = self.get_indices(start, self.batch_size)
         try:
             if isinstance(self.dataset, BatchDataset):
                 return fetch_batch(self.dataset, indices)
@@ -80,6 +86,7 @@ def stream_batches(
     start: int,
     shuffle: bool = True,
     num_workers: int = 0,
+    balanced_labels: np.ndarray | None = None,
 ) -> Generator[StreamItem, None, None]:
     """Yield this rank's batches indefinitely.
 
@@ -90,12 +97,20 @@ def stream_batches(
         start: The number of samples that all ranks have already consumed.
         shuffle: Whether to permute each epoch.
         num_workers: The number of worker processes. It does not affect the batches.
+        balanced_labels: The class of each sample, to draw all classes equally often.
 
     Yields:
         A ``Batch`` for an mmgdpp dataset, a collated dict for an MMagic dataset, or the
         ``InputError`` of an unreadable file.
     """
-    batches = _BatchesByPosition(dataset, batch_size, seed, shuffle)
+    get_indices: Callable[[int, int], np.ndarray]
+    if balanced_labels is not None:
+        get_indices = BalancedOrder(balanced_labels, seed).get_indices
+    elif shuffle:
+        get_indices = partial(sample_indices, len(dataset), seed)
+    else:
+        get_indices = partial(_get_sequential_indices, len(dataset))
+    batches = _BatchesByPosition(dataset, batch_size, seed, get_indices)
     positions = count(start + get_rank() * batch_size, batch_size * get_world_size())
     if not num_workers:
         yield from map(batches.__getitem__, positions)

@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from mmgdpp.core.distributed import get_rank, get_world_size
 from mmgdpp.datasets import Batch, BatchDataset
+from mmgdpp.datasets.base import get_labels
 from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
 from mmgdpp.datasets.stream import stream_batches
 from mmgdpp.engine.cuda_graph import GraphedStep, capture, find_eager_reason
@@ -51,6 +52,7 @@ class ResumableLoop(IterBasedTrainLoop):
         runner: The runner.
         dataloader: The training dataloader or its config.
         max_seconds: The training time. If given, ``max_iters`` only scales the schedule.
+        class_balanced: Whether to draw every class equally often.
         **kwargs: As for MMEngine's ``IterBasedTrainLoop``.
 
     Attributes:
@@ -67,10 +69,11 @@ class ResumableLoop(IterBasedTrainLoop):
         runner: 'GenerativeRunner',
         dataloader: DataLoader | dict,
         max_seconds: float | None = None,
+        class_balanced: bool | None = None,
         **kwargs: Any,
     ) -> None:
         self._num_workers, self._uses_stream = 0, False
-        if isinstance(dataloader, dict) and not _requires_mmengine_dataloader(dataloader):
+        if isinstance(dataloader, dict) and not requires_mmengine_dataloader(dataloader):
             self._num_workers, self._uses_stream = dataloader.get('num_workers', 0), True
             # MMEngine's dataloader then only describes the data, and starts no workers.
             dataloader = {key: dataloader[key] for key in ('dataset', 'sampler', 'batch_size')}
@@ -81,6 +84,7 @@ class ResumableLoop(IterBasedTrainLoop):
         if isinstance(self.dataloader.dataset, BatchDataset):
             self._uses_stream &= isinstance(runner.model.data_preprocessor, BatchPreprocessor)
             Sampler(runner.model).check_sample_shape(self.dataloader.dataset, 'train_dataloader')
+        self._balanced_labels = self._get_balanced_labels() if class_balanced else None
 
     def run(self) -> nn.Module:
         """Train to ``max_iters``, or save and exit on a signal or a data loading error."""
@@ -177,13 +181,29 @@ class ResumableLoop(IterBasedTrainLoop):
             dataset, num_workers = DeviceDataset(dataset, device), 0
         while True:
             position = (self.runner.seed, self.samples_seen)
-            stream = stream_batches(dataset, self.batch_size, *position, shuffle, num_workers)
+            stream = stream_batches(
+                dataset, self.batch_size, *position, shuffle, num_workers, self._balanced_labels
+            )
             batches = upload_batches(stream, device) if device.type == 'cuda' else stream
             with closing(stream):
                 yield next(batches)
                 while not self._update_dataset_resolution():
                     yield next(batches)
             self._check_batch_size()
+
+    def _get_balanced_labels(self) -> np.ndarray:
+        if not (self._uses_stream and self.dataloader.sampler.shuffle):
+            raise InputError(
+                'train_cfg.class_balanced sets the order of the samples, so it needs the default '
+                'sampler, collation and data preprocessor, and shuffle=True. Set it to False.'
+            )
+        if isinstance(dataset := self.dataloader.dataset, BatchDataset):
+            dataset.get_class_names()  # Raises the reason why a dataset has no classes.
+        if (labels := get_labels(dataset)) is None:
+            raise InputError(
+                'train_cfg.class_balanced needs a dataset with labels. Set it to False.'
+            )
+        return labels
 
     def _should_keep_on_device(self, dataset: Dataset) -> bool:
         """Return whether the dataset is small enough for the GPU, and the run reads all of it."""
@@ -241,7 +261,7 @@ class ResumableLoop(IterBasedTrainLoop):
         raise SystemExit(128 + reason)
 
 
-def _requires_mmengine_dataloader(dataloader: dict) -> bool:
+def requires_mmengine_dataloader(dataloader: dict) -> bool:
     """Return whether the config has a sampler or collation that ``stream_batches`` lacks."""
     sampler_class = DATA_SAMPLERS.get(dataloader['sampler']['type'])
     return sampler_class not in (DefaultSampler, InfiniteSampler) or any(

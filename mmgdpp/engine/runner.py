@@ -23,6 +23,7 @@ from mmgdpp.compat.cpu_launch import skip_cuda_device_selection
 from mmgdpp.core.module_state import preserve_buffers
 from mmgdpp.datasets.fingerprint import compute_fingerprint
 from mmgdpp.engine import run_identity
+from mmgdpp.engine.class_balancing import is_conditional, resolve_class_balancing
 from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
 from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
 from mmgdpp.engine.fine_tuning import adapt_class_count
@@ -70,10 +71,13 @@ class GenerativeRunner(Runner):
         """
         cfg, resume_plan = resolve_config(cfg), None
         latest = cfg.get('resume') and run_identity.find_latest_checkpoint(cfg)
-        if cfg.get('train_dataloader') and (latest or needs_class_names(cfg.model)):
+        if cfg.get('train_dataloader') and (
+            latest or is_conditional(cfg.model) or needs_class_names(cfg.model)
+        ):
             with DefaultScope.overwrite_default_scope('mmagic'):
                 dataset = DATASETS.build(cfg.train_dataloader.dataset)
             add_class_names(cfg.model, dataset)
+            resolve_class_balancing(cfg, dataset, latest[1].get('config', {}) if latest else None)
             if latest:
                 resume_plan = run_identity.plan_resume(cfg, *latest, dataset)
                 cfg.merge_from_dict({'randomness.seed': resume_plan.checkpoint['meta']['seed']})

@@ -1,8 +1,10 @@
 import multiprocessing
 import shutil
+from functools import partial
 from itertools import islice
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,13 +24,16 @@ def test_stream_concatenates_epoch_permutations_for_any_batch_size(length, size,
     assert all(sorted(epoch) == list(range(length)) for epoch in epochs)
 
 
-def test_ranks_read_slices_of_one_global_batch(photos, monkeypatch):
+@pytest.mark.parametrize('is_balanced', [False, True])
+def test_ranks_read_slices_of_one_global_batch(is_balanced, photos, monkeypatch):
     dataset = datasets.ImageFolder(photos, 8)
-    global_batches = [batch.samples for batch in islice(stream_batches(dataset, 8, 1, 0), 9)]
+    labels = dataset.labels.numpy() if is_balanced else None
+    stream = partial(stream_batches, dataset, seed=1, start=0, balanced_labels=labels)
+    global_batches = [batch.samples for batch in islice(stream(8), 9)]
     monkeypatch.setattr('mmgdpp.datasets.stream.get_world_size', lambda: 2)
     for rank in range(2):
         monkeypatch.setattr('mmgdpp.datasets.stream.get_rank', lambda rank=rank: rank)
-        for expected, batch in zip(global_batches, stream_batches(dataset, 4, 1, 0), strict=False):
+        for expected, batch in zip(global_batches, stream(4), strict=False):
             assert torch.equal(batch.samples, expected.chunk(2)[rank])
 
 
