@@ -2,30 +2,16 @@
 
 import copy
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 from mmengine import Config
 
 from mmgdpp.engine.config import schema
-from mmgdpp.engine.config.validation import raise_unknown_key
+from mmgdpp.engine.config.options import raise_unknown_key
 from mmgdpp.errors import InputError
-from mmgdpp.utils.linked_settings import is_reference, list_settings, unlink_keys
+from mmgdpp.utils.linked_settings import list_settings, unlink_keys
 from mmgdpp.utils.nested import flatten_config, get_nested
-from mmgdpp.utils.signatures import KIND_NAMES, get_kind
-
-# Dicts whose valid keys no constructor signature lists.
-_FREE_FORM_DICTS = (
-    'default_hooks',
-    'dist_cfg',
-    'gdpp',
-    'init_cfg',
-    'loss_config',
-    'lr_schedule',
-    'model_wrapper_cfg',
-    'mp_cfg',
-    'optim_wrapper',
-)
+from mmgdpp.utils.run_settings import has_prefix
 
 
 def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
@@ -37,10 +23,10 @@ def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
         InputError: If nothing reads a key, or a key leads into a value that is not a dict.
     """
     values = flatten_config(options)
-    valid_keys = {*schema.TOP_LEVEL.kinds, *list_settings(cfg), *list_settings(options)}
+    valid_keys = {*schema.TOP_LEVEL, *list_settings(cfg), *list_settings(options)}
     for key, value in values.items():
         _check_top_level_key(cfg, key, valid_keys, 'custom_imports' in ' '.join(options))
-        _check_free_form_keys(cfg, key, value)
+        _check_removed_hook(cfg, key, value)
     unlink_keys(cfg, values)
     for key, value in options.items():
         _remove_none_parents(cfg, key, isinstance(value, dict))
@@ -56,6 +42,9 @@ def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
 def _check_top_level_key(
     cfg: Config, key: str, valid_keys: set[str], overrides_imports: bool
 ) -> None:
+    for ignored_key, reason in schema.IGNORED_KEYS.items():
+        if has_prefix(key, [ignored_key]):
+            raise_unknown_key(key, (), f'Here, {reason}.')
     top_level_key = key.partition('.')[0]
     if top_level_key not in valid_keys:
         imports = get_nested(cfg, 'custom_imports.imports') or ()
@@ -69,29 +58,12 @@ def _check_top_level_key(
         raise_unknown_key(top_level_key, () if full_keys else valid_keys, hint)
 
 
-def _check_free_form_keys(cfg: Config, key: str, value: Any) -> None:
-    """Where no signature lists the valid keys, compare an override with the existing entries."""
-    node: Any = cfg
-    names = key.split('.')
-    for depth, name in enumerate(names):
-        is_free_form = depth > 0 and names[depth - 1] in _FREE_FORM_DICTS
-        if not hasattr(node, 'keys'):
-            return
-        if name not in node:
-            is_hook_name = names[:depth] == ['default_hooks']
-            if is_hook_name and name in (*schema.HOOK_NAMES, '_delete_'):
-                return
-            is_misspelled = is_free_form and get_close_matches(name, list(node), 1, 0.85)
-            if is_misspelled or (is_hook_name and len(names) == 2):
-                raise_unknown_key('.'.join(names[: depth + 1]), node)
-            return
-        node = node[name]
-    if is_reference(node) or is_reference(value):
-        return
-    old_kind, new_kind = (float if kind is int else kind for kind in map(get_kind, (node, value)))
-    is_typed = is_free_form and names[-2] not in ('gdpp', 'init_cfg')
-    if is_typed and old_kind and old_kind in (bool, float, str) and new_kind is not old_kind:
-        raise InputError(f'{key} must be {KIND_NAMES[old_kind]}, got {value!r}.')
+def _check_removed_hook(cfg: Config, key: str, value: Any) -> None:
+    """Reject the removal of a hook that does not exist, which a merged config no longer shows."""
+    parent, _, name = key.partition('.')
+    names = {*schema.HOOK_NAMES, *(cfg.get('default_hooks') or ())}
+    if parent == 'default_hooks' and name.isidentifier() and name not in names and not value:
+        raise_unknown_key(key, names)
 
 
 def _find_keys_named(cfg: Config, name: str) -> list[str]:

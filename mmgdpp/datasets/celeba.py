@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from mmgdpp.core.constraints import NonNegativeFloat
 from mmgdpp.datasets.base import require_data_root
 from mmgdpp.datasets.image_folder import ImageFolder
 from mmgdpp.datasets.image_io import FixedCrop
@@ -28,7 +29,7 @@ class CelebAImages(ImageFolder):
         self,
         data_root: str | None = None,
         size: int = 64,
-        cache_gb: float = 4,
+        cache_gb: NonNegativeFloat = 4,
         crop: Literal['center', 'pggan'] = 'center',
         ignore_suffixes: Sequence[str] = (),
     ) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mmgdpp.core.constraints import PositiveInt
 from mmgdpp.datasets.base import BatchDataset
 from mmgdpp.datasets.checksums import checksum_bytes
 from mmgdpp.datasets.mixtures import build_mixture
@@ -21,7 +22,7 @@ class GaussianMixture(BatchDataset):
         rarest: The probability of the last mode relative to the first, in (0, 1].
     """
 
-    def __init__(self, name: str, length: int = 1_000_000, rarest: float = 1.0) -> None:
+    def __init__(self, name: str, length: PositiveInt = 1_000_000, rarest: float = 1.0) -> None:
         if not 0 < rarest <= 1:
             raise InputError(f'rarest must be in (0, 1], got {rarest}.')
         self.mixture = build_mixture(name)

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.utils.data import get_worker_info
 from tqdm import tqdm
 
+from mmgdpp.core.constraints import NonNegativeFloat
 from mmgdpp.core.distributed import get_rank
 from mmgdpp.datasets.base import BatchDataset, require_data_root, select_real_indices
 from mmgdpp.datasets.bit_depth import ValueRange, ValueType
@@ -60,7 +61,7 @@ class ImageFolder(BatchDataset):
         data_root: str | Path | None = None,
         size: int | Sequence[int] = 64,
         channels: int = 3,
-        cache_gb: float = 2,
+        cache_gb: NonNegativeFloat = 2,
         value_range: Sequence[float] | None = None,
         ignore_suffixes: Sequence[str] = (),
     ) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mmgdpp.core.constraints import PositiveInt
 from mmgdpp.datasets.base import BatchDataset
 from mmgdpp.datasets.mnist import MNISTImages
 
@@ -23,7 +24,9 @@ class StackedMNIST(BatchDataset):
 
     classes = tuple(f'{mode:03}' for mode in range(1000))
 
-    def __init__(self, data_root: str | None = None, length: int = 500_000, size: int = 32) -> None:
+    def __init__(
+        self, data_root: str | None = None, length: PositiveInt = 500_000, size: int = 32
+    ) -> None:
         self.digits = MNISTImages(data_root, size=size)
         self.root = self.digits.root
         generator = torch.Generator().manual_seed(0)

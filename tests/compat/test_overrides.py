@@ -7,7 +7,7 @@ from mmagic.registry import METRICS
 
 from mmgdpp.compat.deferred_imports import find_registered_names
 from mmgdpp.compat.overrides import OVERRIDES
-from mmgdpp.utils.signatures import read_signature
+from mmgdpp.engine.config.signatures import read_signature
 
 REGISTRY_NAMES = {'evaluator': 'EVALUATORS', 'metric': 'METRICS', 'model': 'MODELS'}
 
@@ -32,7 +32,10 @@ def test_override_keeps_every_upstream_option(name):
     upstream = getattr(importlib.import_module(module_name), name)
     assert override.__module__.startswith('mmgdpp.')
     assert upstream not in registry.module_dict.values()
-    assert not read_signature(upstream).kinds.keys() - read_signature(override).kinds.keys()
+    assert (
+        not read_signature(upstream).annotations.keys()
+        - read_signature(override).annotations.keys()
+    )
     expected_names = list_positional_names(upstream)
     assert list_positional_names(override)[: len(expected_names)] == expected_names
 

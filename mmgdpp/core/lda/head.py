@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from mmgdpp.core.constraints import PositiveInt
 from mmgdpp.core.distributed import gather_batch, get_world_size
 from mmgdpp.core.lda.incremental_lda import DEFAULT_RIDGE, IncrementalLDA, LDAFit
 from mmgdpp.core.linalg import flatten_features
@@ -22,7 +23,7 @@ class LDAHead(nn.Module):
     def __init__(
         self,
         in_features: int,
-        num_features: int = 64,
+        num_features: PositiveInt = 64,
         num_classes: int = 2,
         eta: float = 0.9,
         ridge: float = DEFAULT_RIDGE,

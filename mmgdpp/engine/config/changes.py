@@ -7,10 +7,10 @@ from mmagic.registry import DATASETS, MODELS
 from mmengine import Config
 
 from mmgdpp.engine.config.resolution import resolve_config
+from mmgdpp.engine.config.signatures import get_default_value
 from mmgdpp.utils.checkpoint import to_serializable
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.run_settings import find_differing_settings
-from mmgdpp.utils.signatures import get_default_value
 
 
 def find_changed_settings(old: Mapping, new: Mapping) -> dict[str, list[Any]]:

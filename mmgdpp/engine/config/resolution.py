@@ -9,7 +9,7 @@ from mmengine import Config, Registry
 from mmengine.device import get_device
 
 from mmgdpp.compat.deferred_imports import find_registered_names
-from mmgdpp.engine.config.validation import validate_config, validate_top_level
+from mmgdpp.engine.config.validation import validate_config
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import InputError
 from mmgdpp.utils.linked_settings import apply_linked_settings
@@ -56,8 +56,6 @@ def resolve_config(cfg: Config, validate: bool = True) -> Config:
         component.pop('_delete_', None)  # MMEngine leaves it in a dict that replaced nothing.
         if 'type' in component:
             component['type'] = _normalize_type(component['type'])
-    if validate:
-        validate_top_level(values)
     apply_linked_settings(values)
     if validate:
         validate_config(values)
@@ -174,8 +172,6 @@ def _resolve_optimizers(values: dict) -> None:
         has_bf16 = get_device() != 'cuda' or torch.cuda.is_bf16_supported(including_emulation=False)
         amp = 'bf16' if has_bf16 else 'fp16'
     if amp:
-        if amp not in tuple(AMP_DTYPES):
-            raise InputError(f"amp must be True, 'bf16' or 'fp16', got {amp!r}.")
         values['amp'] = amp
     for wrapper in wrappers:
         kind = wrapper.get('type', 'OptimWrapper')

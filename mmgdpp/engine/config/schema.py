@@ -1,131 +1,162 @@
 """The config keys and values that cannot be read from a constructor's signature."""
 
-import math
-from collections.abc import Callable
-from typing import Any
+from numbers import Real
+from typing import Annotated, Any, Literal
 
-from mmgdpp.utils.signatures import Signature, get_kind
+from mmgdpp.core.constraints import (
+    Constraint,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    PowerOfTwoSize,
+    Seed,
+    is_in_range,
+    require_integer,
+)
+
+# The valid keys of a dict, each with the annotation of its value.
+Annotations = dict[str, Any]
 
 STAGES = ('train', 'val', 'test')
 
-
-def build_signature(**kinds: type | tuple[type, ...]) -> Signature:
-    """Return a signature with the given kinds of value for each key. ``()`` accepts any."""
-    return Signature({k: frozenset(v if isinstance(v, tuple) else (v,)) for k, v in kinds.items()})
-
-
 # The top-level keys that MMEngine or mmgdpp reads. Each config adds its own settings.
-TOP_LEVEL = build_signature(
-    activation_checkpointing=(str, list),
-    amp=(bool, str),
-    auto_scale_lr=dict,
-    baseline=dict,
-    channels_last=bool,
-    compile=(bool, dict),
-    cuda_graph=bool,
-    custom_hooks=list,
-    custom_imports=dict,
-    data_preprocessor=dict,
-    default_hooks=dict,
-    default_scope=str,
-    efficient_conv_bn_eval=(str, list),
-    env_cfg=dict,
-    experiment_name=str,
-    launcher=str,
-    linked=dict,
-    load_from=str,
-    log_level=(str, int),
-    log_processor=dict,
-    model=dict,
-    model_wrapper_cfg=dict,
-    optim_wrapper=dict,
-    param_scheduler=(dict, list),
-    randomness=dict,
-    resume=bool,
-    reuse_fakes=bool,
-    runner_type=str,
-    sync_bn=str,
-    visualizer=dict,
-    work_dir=str,
-    **{f'{stage}_cfg': dict for stage in STAGES},
-    **{f'{stage}_dataloader': (dict, list) for stage in STAGES},
-    **{f'{stage}_evaluator': (dict, list) for stage in STAGES[1:]},
-)
+TOP_LEVEL: Annotations = {
+    'activation_checkpointing': str | list | None,
+    'amp': bool | Literal['bf16', 'fp16'] | None,
+    'auto_scale_lr': dict | None,
+    'baseline': dict | None,
+    'channels_last': bool | None,
+    'compile': bool | dict | None,
+    'cuda_graph': bool | None,
+    'custom_hooks': list | None,
+    'custom_imports': dict | None,
+    'data_preprocessor': dict | None,
+    'default_hooks': dict | None,
+    'default_scope': str | None,
+    'efficient_conv_bn_eval': str | list | None,
+    'env_cfg': dict | None,
+    'experiment_name': str | None,
+    'launcher': str | None,
+    'linked': dict | None,
+    'load_from': str | None,
+    'log_level': Literal['DEBUG', 'INFO', 'WARNING', 'ERROR', 'CRITICAL'] | NonNegativeInt,
+    'log_processor': dict | None,
+    'model': dict,
+    'optim_wrapper': dict | None,
+    'param_scheduler': dict | list | None,
+    'randomness': dict | None,
+    'resume': bool | None,
+    'reuse_fakes': bool | None,
+    'runner_type': str | None,
+    'sync_bn': str | None,
+    'visualizer': dict | None,
+    'work_dir': str | None,
+    **{f'{stage}_cfg': dict | None for stage in STAGES},
+    **{f'{stage}_dataloader': dict | list | None for stage in STAGES},
+    **{f'{stage}_evaluator': dict | list | None for stage in STAGES[1:]},
+}
+
+# Keys of MMEngine's Runner that GenerativeRunner does not read, and the reason.
+IGNORED_KEYS = {
+    'find_unused_parameters': 'gradients are averaged without a model wrapper',
+    'model_wrapper_cfg': 'gradients are averaged without a model wrapper',
+    'randomness.diff_rank_seed': "each rank's noise is always derived from one seed",
+}
 
 FIXED_SIZE_MESSAGE = (
     'This config has no setting called size, because its dataset has a fixed size. '
     'For another size, use one of the *_folder.py configs.'
 )
 
-# Top-level dicts that no registered class receives.
-SECTIONS = {
-    'auto_scale_lr': build_signature(base_batch_size=int, enable=bool),
-    'custom_imports': build_signature(allow_failed_imports=bool, imports=(str, list)),
-    'env_cfg': build_signature(
-        cudnn_benchmark=bool, dist_cfg=dict, mp_cfg=dict, resource_limit=int
+# Dicts that no registered class receives, parents first.
+SECTIONS: dict[str, Annotations] = {
+    'auto_scale_lr': {'base_batch_size': PositiveInt, 'enable': bool},
+    'custom_imports': {'allow_failed_imports': bool, 'imports': str | list | None},
+    'env_cfg': {
+        'cudnn_benchmark': bool | None,
+        'dist_cfg': dict,
+        'mp_cfg': dict,
+        'resource_limit': int,
+    },
+    'env_cfg.dist_cfg': {
+        'backend': str,
+        **dict.fromkeys(
+            """device_id group_name init_backend init_method pg_options port rank store timeout
+            world_size""".split(),
+            Any,
+        ),
+    },
+    'env_cfg.mp_cfg': {'mp_start_method': str | None, 'opencv_num_threads': int},
+    'randomness': {'deterministic': bool, 'diff_rank_seed': bool, 'seed': Seed | None},
+}
+
+# The keys that MMEngine adds to those of torch's DataLoader, or builds from a config.
+DATALOADER: Annotations = {
+    'batch_size': PositiveInt,
+    'num_workers': NonNegativeInt,
+    **dict.fromkeys(
+        'batch_sampler collate_fn dataset num_batch_per_epoch sampler worker_init_fn'.split(), Any
     ),
-    'randomness': build_signature(deterministic=bool, diff_rank_seed=bool, seed=int),
+}
+
+# The keys of ``model.loss_config`` that each class reads. The other models read none.
+LOSS_CONFIGS: dict[str, Annotations] = {
+    'StyleGAN2': {
+        'g_reg_interval': PositiveInt,
+        'g_reg_use_apex_amp': bool,
+        'g_reg_weight': NonNegativeFloat,
+        'norm_mode': Literal['HWC', 'pixel'],
+        'pl_batch_shrink': PositiveInt,
+        'r1_interval': PositiveInt,
+        'r1_loss_weight': NonNegativeFloat,
+        'r1_use_apex_amp': bool,
+        'scale_r1_loss': bool,
+    },
+    'WGANGP': {
+        **dict.fromkeys(('gp_loss_weight', 'loss_weight'), NonNegativeFloat),
+        **dict.fromkeys(('gp_norm_mode', 'norm_mode'), Literal['HWC', 'pixel']),
+    },
 }
 
 # The names under which the manual and MMEngine put default hooks.
-HOOK_NAMES = (
-    'augment',
-    'balancing',
-    'checkpoint',
-    'constant_samples',
-    'gdpp',
-    'logger',
-    'param_scheduler',
-    'runtime_info',
-    'sampler_seed',
-    'snapshot',
-    'timer',
+HOOK_NAMES = tuple(
+    """augment balancing checkpoint constant_samples gdpp logger param_scheduler runtime_info
+    sampler_seed snapshot timer""".split()
 )
 
+_BETAS = Constraint(
+    'two numbers in [0, 1)',
+    lambda v: isinstance(v, list | tuple) and [is_in_range(b, Real, 0, 1) for b in v] == [True] * 2,
+)
 
-def _is_number(value: Any, low: float, high: float = math.inf) -> bool:
-    return get_kind(value) in (int, float) and low <= value < high
-
-
-def _is_integer(value: Any, low: float, high: float = math.inf) -> bool:
-    return get_kind(value) is int and _is_number(value, low, high)
-
-
-_POSITIVE_INTEGER_KEYS = """accumulative_counts base_channels batch_size depth discriminator_steps
-    generator_steps in_channel in_channels in_features in_scale input_scale length max_channels
-    max_iters noise_size num_features out_channels out_features out_scale output_scale
-    width""".split()
-
-# For keys that mean the same in every component: the requirement, and its test.
-RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **dict.fromkeys(_POSITIVE_INTEGER_KEYS, ('an integer >= 1', lambda v: _is_integer(v, 1))),
-    **dict.fromkeys(
-        ('num_workers', 'val_begin', 'val_interval'),
-        ('an integer >= 0', lambda value: _is_integer(value, 0)),
+# The ranges that upstream constructors do not declare, by the prefix of their module's name.
+UPSTREAM_ANNOTATIONS: dict[str, Annotations] = {
+    'mmagic.models': {
+        **dict.fromkeys(
+            """base_channels discriminator_steps generator_steps img_channels in_channel in_channels
+            input_scale interval max_channels noise_size out_channels output_scale
+            style_channels""".split(),
+            PositiveInt,
+        ),
+        **dict.fromkeys(('in_scale', 'in_size', 'out_scale', 'out_size'), PowerOfTwoSize),
+        'transition_kimgs': PositiveFloat,
+    },
+    'mmagic.models.editors.dcgan.dcgan_generator': {'output_scale': PowerOfTwoSize},
+    'mmengine.hooks': {'interval': PositiveInt},
+    'mmengine.hooks.checkpoint_hook': dict.fromkeys(
+        ('interval', 'max_keep_ckpts'), Annotated[int, require_integer(-1)]
     ),
-    **dict.fromkeys(
-        ('cache_gb', 'lr', 'negative_slope', 'weight_decay'),
-        ('a number >= 0', lambda value: _is_number(value, 0)),
-    ),
-    **dict.fromkeys(('interval', 'max_keep_ckpts'), ('an integer', lambda v: _is_integer(v, -1))),
-    'betas': (
-        'two numbers in [0, 1)',
-        lambda v: get_kind(v) is list and len(v) == 2 and all(_is_number(b, 0, 1) for b in v),
-    ),
-    'log_level': (
-        "'DEBUG', 'INFO', 'WARNING', 'ERROR' or 'CRITICAL'",
-        lambda v: _is_integer(v, 0) or v in ('DEBUG', 'INFO', 'WARNING', 'ERROR', 'CRITICAL'),
-    ),
-    **dict.fromkeys(
-        ('out_scale', 'output_scale'),
-        ('a power of two >= 4', lambda v: _is_integer(v, 4) and v.bit_count() == 1),
-    ),
-    'seed': ('an integer in [0, 2**32)', lambda value: _is_integer(value, 0, 2**32)),
-    'transition_kimgs': ('a number > 0', lambda value: _is_number(value, 0) and value > 0),
+    'mmengine.optim': {'accumulative_counts': PositiveInt},
+    'mmengine.runner': {
+        'max_iters': PositiveInt,
+        'val_begin': NonNegativeInt,
+        'val_interval': NonNegativeInt,
+    },
+    'torch.nn': {'negative_slope': NonNegativeFloat},
+    'torch.optim': {
+        'betas': Annotated[tuple, _BETAS],
+        'lr': NonNegativeFloat,
+        'weight_decay': NonNegativeFloat,
+    },
 }
-
-# Keys for which None is never valid.
-REQUIRED_KEYS = frozenset(
-    """batch_size betas dataset generator in_channel in_scale input_scale log_level max_iters mode
-    model optimizer out_channels out_scale output_scale sampler type""".split()
-)

@@ -6,6 +6,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import Tensor
 
+from mmgdpp.core.constraints import PositiveInt
 from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.model_wrappers import unwrap_module
 
@@ -25,7 +26,7 @@ class ConstantSamplesHook(Hook):
 
     priority = 'LOW'
 
-    def __init__(self, interval: int = 500) -> None:
+    def __init__(self, interval: PositiveInt = 500) -> None:
         self.interval = interval
         self._was_constant = False
 

@@ -11,6 +11,7 @@ from mmengine.visualization import MLflowVisBackend
 from PIL import Image
 from torch import Tensor
 
+from mmgdpp.core.constraints import PositiveInt
 from mmgdpp.datasets import BatchDataset, Digits, MNISTImages, StackedMNIST
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.engine.hooks.base import TrainingHook
@@ -48,7 +49,7 @@ class SnapshotHook(TrainingHook):
 
     priority = 'LOW'
 
-    def __init__(self, interval: int | None = None, num_samples: int = 2000) -> None:
+    def __init__(self, interval: PositiveInt | None = None, num_samples: int = 2000) -> None:
         self.interval, self.num_samples = interval, num_samples
         self._index: TrainingImageIndex | None = None
         self._latest_step: int | None = None

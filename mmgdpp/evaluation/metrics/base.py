@@ -11,6 +11,7 @@ from mmengine.evaluator import BaseMetric
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from mmgdpp.core.constraints import Seed
 from mmgdpp.datasets.base import AnyDataset, Batch, fetch_batch, select_real_indices
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation.chunks import map_chunks
@@ -47,7 +48,7 @@ class SampleMetric(BaseMetric):
         fake_nums: int,
         sample_model: str = 'ema',
         prefix: str | None = None,
-        seed: int = 0,
+        seed: Seed = 0,
         min_steps: int = 0,
     ) -> None:
         if fake_nums < 2 and fake_nums != -1:

@@ -5,6 +5,7 @@ from mmagic.evaluation.metrics.ms_ssim import ms_ssim
 from torch import Tensor
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.constraints import Seed
 from mmgdpp.datasets.base import Batch
 from mmgdpp.evaluation.metrics.base import SampleMetric
 from mmgdpp.evaluation.metrics.swd import upsample_to_minimum
@@ -30,7 +31,7 @@ class MultiScaleStructureSimilarity(SampleMetric):
         sample_model: str = 'ema',
         collect_device: str = 'cpu',
         prefix: str | None = None,
-        seed: int = 0,
+        seed: Seed = 0,
         min_steps: int = 0,
     ) -> None:
         super().__init__(fake_nums, sample_model, prefix, seed, min_steps)

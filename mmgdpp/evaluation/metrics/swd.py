@@ -8,6 +8,7 @@ from mmagic.evaluation.metrics import swd
 from torch import Tensor
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.constraints import Seed
 from mmgdpp.datasets.base import Batch
 from mmgdpp.evaluation.functional import compute_sliced_wasserstein
 from mmgdpp.evaluation.metrics.base import SampleMetric
@@ -48,7 +49,7 @@ class SlicedWassersteinDistance(SampleMetric):
         collect_device: str = 'cpu',
         prefix: str | None = None,
         need_cond_input: bool = False,
-        seed: int = 0,
+        seed: Seed = 0,
         min_steps: int = 0,
     ) -> None:
         super().__init__(fake_nums, sample_model, prefix, seed, min_steps)

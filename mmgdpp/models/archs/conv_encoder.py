@@ -7,6 +7,7 @@ from mmcv.cnn import ConvModule
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmgdpp.core.constraints import PositiveInt, PowerOfTwoSize, check_arguments
 from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.models.archs.conv_stack import LEAKY_RELU
 
@@ -26,8 +27,13 @@ class ConvEncoder(BaseModule):
 
     traits = NetworkTraits(last_layer='output_layer')
 
+    @check_arguments
     def __init__(
-        self, input_scale: int, noise_size: int, in_channels: int = 3, base_channels: int = 32
+        self,
+        input_scale: PowerOfTwoSize,
+        noise_size: PositiveInt,
+        in_channels: PositiveInt = 3,
+        base_channels: PositiveInt = 32,
     ) -> None:
         super().__init__()
         widths = [in_channels] + [base_channels << n for n in range(input_scale.bit_length() - 3)]

@@ -7,6 +7,7 @@ from mmcv.cnn import ConvModule
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmgdpp.core.constraints import PositiveInt, check_arguments
 from mmgdpp.core.linalg import flatten_features
 from mmgdpp.core.network_traits import NetworkTraits
 
@@ -41,7 +42,8 @@ class ConvStackGenerator(DCGANInit):
             kernel size; each later one multiplies the size by its stride.
     """
 
-    def __init__(self, noise_size: int, layers: Sequence[Layer]) -> None:
+    @check_arguments
+    def __init__(self, noise_size: PositiveInt, layers: Sequence[Layer]) -> None:
         super().__init__()
         self.noise_size = channels = noise_size
         self.layers = nn.Sequential()
@@ -76,8 +78,13 @@ class ConvStackDiscriminator(DCGANInit):
 
     traits = NetworkTraits(last_layer='output_layer')
 
+    @check_arguments
     def __init__(
-        self, input_scale: int, layers: Sequence[Layer], in_channels: int = 3, out_channels: int = 1
+        self,
+        input_scale: PositiveInt,
+        layers: Sequence[Layer],
+        in_channels: PositiveInt = 3,
+        out_channels: PositiveInt = 1,
     ) -> None:
         super().__init__()
         self.layers = nn.Sequential()

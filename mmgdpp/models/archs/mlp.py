@@ -9,6 +9,7 @@ from mmagic.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmgdpp.core.constraints import PositiveInt, check_arguments
 from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.errors import InputError
 
@@ -34,12 +35,14 @@ class _MLP(BaseModule):
         hidden_gain: Initialize only the weights between hidden layers orthogonally, with this gain.
     """
 
+    @check_arguments
     def __init__(
         self,
-        in_features: int,
-        out_features: int,
-        width: int = 128,
-        depth: int = 3,
+        in_features: PositiveInt,
+        out_features: PositiveInt,
+        /,
+        width: PositiveInt = 128,
+        depth: PositiveInt = 3,
         activation: str = 'leaky_relu',
         orthogonal_gain: float | None = None,
         normal_std: float | None = None,
@@ -77,8 +80,9 @@ class MLPGenerator(_MLP):
         **kwargs: As for ``_MLP``.
     """
 
+    @check_arguments
     def __init__(
-        self, noise_size: int, out_features: int = 2, skip: float = 0, **kwargs: Any
+        self, noise_size: PositiveInt, out_features: PositiveInt = 2, skip: float = 0, **kwargs: Any
     ) -> None:
         super().__init__(noise_size, out_features, **kwargs)
         self.noise_size, self.skip = noise_size, skip
@@ -107,8 +111,13 @@ class MLPDiscriminator(_MLP):
 
     traits = NetworkTraits(last_layer='output_layer')
 
+    @check_arguments
     def __init__(
-        self, in_features: int = 2, input_gain: float = 1.0, bias_gain: float = 1.0, **kwargs: Any
+        self,
+        in_features: PositiveInt = 2,
+        input_gain: float = 1.0,
+        bias_gain: float = 1.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(in_features, 1, **kwargs)
         self.input_gain = input_gain

@@ -6,13 +6,15 @@ from mmagic.models.editors import pggan
 from torch import nn
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.constraints import PositiveInt, check_arguments
 
 
 @register_override
 class PGGANGenerator(pggan.PGGANGenerator):
     """MMagic's generator, with ``out_channels`` image channels."""
 
-    def __init__(self, *args: Any, out_channels: int = 3, **kwargs: Any) -> None:
+    @check_arguments
+    def __init__(self, *args: Any, out_channels: PositiveInt = 3, **kwargs: Any) -> None:
         self.out_channels = out_channels
         super().__init__(*args, **kwargs)
 

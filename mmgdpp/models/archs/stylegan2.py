@@ -9,6 +9,8 @@ from mmagic.models.editors.stylegan2.stylegan2_modules import ConvDownLayer, Res
 from mmagic.registry import MODELS
 from torch import nn
 
+from mmgdpp.core.constraints import PositiveInt, PowerOfTwoSize
+
 
 def _compute_channels(width: int, scale: int) -> int:
     """Return the channel count at ``scale`` pixels. ``width=128`` gives MMagic's defaults."""
@@ -24,7 +26,7 @@ class ScalableStyleGAN2Generator(StyleGAN2Generator):
         **kwargs: As for ``StyleGAN2Generator``. ``width`` replaces ``channel_multiplier``.
     """
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    def __init__(self, width: PositiveInt, **kwargs: Any) -> None:
         self._width = width
         super().__init__(**kwargs)
 
@@ -52,7 +54,11 @@ class ScalableStyleGAN2Discriminator(StyleGAN2Discriminator):
     """
 
     def __init__(
-        self, width: int, in_size: int, img_channels: int = 3, group_size: int = 4
+        self,
+        width: PositiveInt,
+        in_size: PowerOfTwoSize,
+        img_channels: int = 3,
+        group_size: PositiveInt = 4,
     ) -> None:
         super().__init__(in_size=4, mbstd_cfg={'group_size': group_size, 'channel_groups': 1})
         channels = [_compute_channels(width, 2**n) for n in range(in_size.bit_length() - 1, 1, -1)]

@@ -7,6 +7,7 @@ from mmcv.cnn import ConvModule
 from torch import nn
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.constraints import PositiveInt, check_arguments
 
 
 def _compute_channels_per_scale(width: int) -> dict[str, int]:
@@ -23,7 +24,10 @@ class WGANGPGenerator(wgan_gp.WGANGPGenerator):
         out_channels: Number of image channels.
     """
 
-    def __init__(self, *args: Any, width: int = 64, out_channels: int = 3, **kwargs: Any) -> None:
+    @check_arguments
+    def __init__(
+        self, *args: Any, width: PositiveInt = 64, out_channels: PositiveInt = 3, **kwargs: Any
+    ) -> None:
         self._default_channels_per_scale = channels = _compute_channels_per_scale(width)
         super().__init__(*args, **kwargs)
         if width != 64:
@@ -43,7 +47,8 @@ class WGANGPDiscriminator(wgan_gp.WGANGPDiscriminator):
 
     from_rgb: ConvModule
 
-    def __init__(self, *args: Any, width: int = 64, **kwargs: Any) -> None:
+    @check_arguments
+    def __init__(self, *args: Any, width: PositiveInt = 64, **kwargs: Any) -> None:
         self._default_channels_per_scale = _compute_channels_per_scale(width)
         super().__init__(*args, **kwargs)
         if self.in_channel != 3:

@@ -13,6 +13,7 @@ from mmengine.dist import get_world_size
 from mmengine.optim import OptimWrapper, OptimWrapperDict
 from torch import Tensor, nn
 
+from mmgdpp.core.constraints import PositiveFloat
 from mmgdpp.errors import InputError
 from mmgdpp.models.gans.growth_schedule import GrowthSchedule, KimgsPerScale
 
@@ -112,7 +113,7 @@ class OptionallyProgressiveGAN(ProgressiveGrowth, BaseGAN):
     def __init__(
         self,
         nkimgs_per_scale: KimgsPerScale | None = None,
-        transition_kimgs: float | None = None,
+        transition_kimgs: PositiveFloat | None = None,
         interp_real: dict | None = None,
         prev_stage: int = 0,
         **kwargs: Any,

@@ -44,6 +44,7 @@ def test_dumped_config_names_classes_in_use(photos, tmp_path):
     runner = train_model('dcgan', photos, tmp_path, options, max_iters=1)
     cfg = plugin.load_config(next(tmp_path.glob('*.py')))
     hook_types = [hook.type for hook in cfg.default_hooks.values() if hook]
+    hook_types.append('TrainingTimeHook')  # The loop registers it.
     assert sorted(hook_types) == sorted(type(hook).__name__ for hook in runner.hooks)
     assert cfg.train_cfg.type == type(runner.train_loop).__name__
     assert cfg.optim_wrapper.generator.type == type(runner.optimizers[0]).__name__
@@ -66,7 +67,7 @@ def test_hook_types_can_be_classes_or_have_scopes(checkpoint_type, timer_type, p
 LAZY_CONFIG = """
 from mmagic.models import DCGAN, DataPreprocessor
 from mmagic.models.editors.dcgan import DCGANDiscriminator, DCGANGenerator
-from mmagic.engine.optim.wrapper import MultiOptimWrapperConstructor
+from mmagic.engine.optimizers import MultiOptimWrapperConstructor
 from mmengine.dataset import InfiniteSampler
 from mmengine.hooks import CheckpointHook, LoggerHook
 from mmengine.optim import OptimWrapper
