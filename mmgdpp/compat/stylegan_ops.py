@@ -9,7 +9,7 @@ the features have the channels-last format that cuDNN and oneDNN compute in.
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import torch
@@ -161,6 +161,7 @@ def _replace_float32_forward(layer_class: Any, replacement: Callable[..., Tensor
     """Keep MMagic's code for float16, whose per-sample weights and clamping prevent overflow."""
     upstream_forward = layer_class.forward
 
+    @wraps(upstream_forward)
     def forward(layer: nn.Module, *args: Any, **kwargs: Any) -> Tensor:
         return (upstream_forward if layer.fp16_enabled else replacement)(layer, *args, **kwargs)
 
