@@ -12,10 +12,14 @@ from helpers import (
     load_final_checkpoint,
     run_subprocess,
 )
+from mmagic.registry import MODELS
+from mmagic_families import build_family_config
+from stylegan2_config import build_stylegan2_config
 
 from mmgdpp import IncrementalLDA, gdpp_loss, plugin
 from mmgdpp.apis.overrides import apply_overrides
 from mmgdpp.core.gdpp.loss import FORMS
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.cuda_graph import graphed_step
 
 pytestmark = pytest.mark.gpu
@@ -105,6 +109,62 @@ def test_graph_replay_gives_eager_weights(kind, amp, photos, tmp_path, monkeypat
         torch.cat([p.flatten() for p in runner.model.generator.parameters()]) for runner in runners
     )
     assert (actual - expected).norm() <= 0.02 * expected.norm()
+
+
+def assert_default_run_is_graphed(cfg, work_dir, **flags):
+    graphed_step = plugin.train(cfg, work_dir, **flags).train_loop.graphed_step
+    assert graphed_step.eager_reason is None and graphed_step.replay_count
+
+
+@pytest.mark.parametrize('amp', [None, 'bf16'])
+def test_stylegan2_is_graphed_by_default(amp, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, 'benchmark', False)
+    options = {key: value for key, value in GRAPH_OPTIONS.items() if key != 'cuda_graph'}
+    assert_default_run_is_graphed(build_stylegan2_config(photos, options), tmp_path, amp=amp)
+
+
+def test_stylegan2_penalty_gradients_on_cuda_match_cpu(photos):
+    cfg = resolve_config(build_stylegan2_config(photos, {'model.discriminator.group_size': 2}))
+    model, results = MODELS.build(cfg.model), []
+    noise = torch.randn(4, model.noise_size)
+    for device in ('cpu', 'cuda'):
+        inputs = noise.to(device, copy=True).requires_grad_()
+        parameters = [p for p in model.to(device).parameters() if p.requires_grad]
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            score = model.discriminator(model.generator(inputs, randomize_noise=False)).sum()
+            penalty = torch.autograd.grad(score, inputs, create_graph=True)[0].square().sum()
+            gradients = torch.autograd.grad(penalty, parameters, materialize_grads=True)
+        results.append(torch.cat([gradient.flatten().cpu() for gradient in gradients]))
+    assert (results[0] - results[1]).norm() < 1e-3 * results[0].norm()
+
+
+@pytest.mark.parametrize('family', ['DCGAN', 'LSGAN', 'SNGAN', 'SAGAN', 'BigGAN'])
+def test_upstream_config_is_graphed_after_an_unfused_run(family, tmp_path):
+    options = {
+        f'optim_wrapper.{network}.accumulative_counts': 1
+        for network in ('generator', 'discriminator')
+    }
+    cfg = build_family_config(family, tmp_path, options=options | {'cuda_graph': False})
+    plugin.train(cfg, tmp_path / 'run', max_iters=2)
+    cfg.pop('cuda_graph')
+    assert_default_run_is_graphed(cfg, tmp_path / 'run', resume=True, max_iters=20)
+
+
+INVALIDATED_CAPTURE = """
+import pytest, torch
+import mmgdpp.plugin
+from mmgdpp.engine.cuda_graph import capture
+with capture.use_side_stream():
+    pool = capture.GraphPool()
+    with pytest.raises(RuntimeError):
+        pool.capture(lambda: torch.rand(4, device='cuda').sum().item())
+    pool.release()
+    assert capture.has_spare_memory() and torch.rand(4, device='cuda').isfinite().all()
+"""
+
+
+def test_random_draws_work_after_an_invalidated_capture():
+    run_subprocess(sys.executable, '-c', INVALIDATED_CAPTURE)
 
 
 NCCL = """
