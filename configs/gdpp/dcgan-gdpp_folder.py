@@ -10,3 +10,5 @@ optim_wrapper = dict(
     discriminator=dict(optimizer=dict(lr='${5e-4 * (32 / width) ** 0.5}')),
 )
 default_hooks = dict(gdpp=dict(type='GDPPHook', features=['discriminator', 'resnet18.tv_in1k']))
+# The overrides of `mmgdpp compare`'s variant without GDPP: its best rate in a search.
+baseline = {'optim_wrapper.generator.optimizer.lr': '${5e-4 * (32 / width) ** 0.5}'}

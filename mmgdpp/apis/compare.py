@@ -94,6 +94,7 @@ def compare(
     data_digests = _dry_run_variants(all_jobs[: len(configs)], jobs, threads)
     with lock_work_dir(work_dir):
         planned = [(job, plan_job(job, data_digests[job.variant])) for job in all_jobs]
+        _retest_earlier_releases([record for _, record in planned])
         for job, record in planned:
             record.write(job.work_dir)
         write_manifest(work_dir, [(job.variant, job.work_dir) for job in all_jobs])
@@ -163,6 +164,14 @@ def _dry_run_variants(first_jobs: Sequence[Job], jobs: int, threads: int) -> dic
                 raise InputError(f'Variant {first_jobs[index].variant!r}: {result}') from result
             digests[first_jobs[index].variant] = result
     return digests
+
+
+def _retest_earlier_releases(records: Sequence[JobRecord]) -> None:
+    """Before new scores are added, plan to repeat the tests whose conditions were not recorded."""
+    if any(record.status == 'unfinished' for record in records):
+        for record in records:
+            if record.status == 'finished' and record.metrics and record.conditions is None:
+                record.status = 'unfinished'
 
 
 def _run_jobs(pending_jobs: Sequence[Job], jobs: int, threads: int) -> None:

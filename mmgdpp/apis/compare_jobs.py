@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from mmengine.utils import import_modules_from_strings
 
 from mmgdpp.apis.test import evaluate
 from mmgdpp.apis.train import train
+from mmgdpp.datasets.base import AnyDataset
 from mmgdpp.datasets.fingerprint import compute_fingerprint
 from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
 from mmgdpp.engine.config.resolution import resolve_config
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 CONSOLE_LOG_NAME = 'console.log'
 _MAX_LISTED_CHANGES = 5
+_PROBE_FIELDS = ('sample_count', 'class_names', 'probes')
 
 
 @dataclass(frozen=True)
@@ -64,18 +67,16 @@ class DryRunHook(TrainingHook):
         # Loads each extractor. One without weights is skipped, and tested once they exist.
         metrics = [metric for evaluator in evaluators for metric in evaluator.metrics or []]
         skipped = [m.prefix for m in metrics if getattr(m, '_extractor', True) is None]
-        test_inputs = [*(compute_fingerprint(loader.dataset) for loader in test_loaders), *skipped]
-        train_inputs = [compute_fingerprint(runner.train_dataloader.dataset)]
-        raise _DryRunFinishedError(
-            {'train': _hash_json(train_inputs), 'test': _hash_json(test_inputs)}
-        )
+        train_digests = _compute_digests('train', [runner.train_dataloader.dataset], [])
+        test_digests = _compute_digests('test', [each.dataset for each in test_loaders], skipped)
+        raise _DryRunFinishedError(train_digests | test_digests)
 
 
 def dry_run_job(job: Job) -> dict[str, str]:
     """Build everything that ``job`` needs and train one step, in a temporary directory.
 
     Returns:
-        A digest of the data of the stages ``train`` and ``test``. Empty if the step diverged.
+        The ``data_digests`` of its record. Empty if the step diverged.
     """
     cfg = _prepare_config(job)
     cfg.update(log_level='WARNING', visualizer=None)
@@ -120,7 +121,8 @@ def plan_job(job: Job, data_digests: dict[str, str]) -> JobRecord:
         planned.checkpoint_digest = stored.checkpoint_digest
     is_tested = planned.checkpoint_digest and not _list_changes(stored, planned, 'test')
     if stored.status == 'diverged' or (stored.status == 'finished' and is_tested):
-        planned.status, planned.error, planned.metrics = stored.status, stored.error, stored.metrics
+        planned.status, planned.error = stored.status, stored.error
+        planned.metrics, planned.conditions = stored.metrics, stored.conditions
     return planned
 
 
@@ -143,7 +145,8 @@ def run_job(job: Job) -> None:
             record.train_seconds += time.perf_counter() - start_time
             record.write(job.work_dir)
     if record.config.get('test_evaluator'):
-        record.metrics = evaluate(cfg, final_path, launcher='none')
+        scores = evaluate(cfg, final_path, launcher='none')
+        record.metrics, record.conditions = dict(scores), getattr(scores, 'conditions', [])
     record.status = 'finished'
     record.write(job.work_dir)
 
@@ -163,7 +166,8 @@ def _list_changes(stored: JobRecord, planned: JobRecord, stage: str) -> list[str
         for key, values in changed_values.items()
         if key.startswith('test_') == (stage == 'test') and not is_data_location(key)
     ]
-    if stored.data_digests.get(stage) != planned.data_digests.get(stage):
+    digest_name = f'{stage}_content' if f'{stage}_content' in stored.data_digests else stage
+    if stored.data_digests.get(digest_name) != planned.data_digests.get(digest_name):
         changes.append('the data has changed')
     # A run stopped by `max_iters` follows the config's schedule, so it can continue to that length.
     is_extension = (
@@ -172,6 +176,22 @@ def _list_changes(stored: JobRecord, planned: JobRecord, stage: str) -> list[str
     if stored.step_count != planned.step_count and not is_extension:
         changes.append(describe_change('max_iters', stored.step_count, planned.step_count))
     return changes
+
+
+def _compute_digests(
+    stage: str, datasets: Sequence[AnyDataset], skipped_metrics: Sequence[str]
+) -> dict[str, str]:
+    """Return the digest of a stage's content, and the one that records of release 0.5.0 hold."""
+    fingerprints = list(map(compute_fingerprint, datasets))
+    contents = [fingerprint['digest'] for fingerprint in fingerprints]
+    probes = [
+        {key: value for key, value in fingerprint.items() if key in _PROBE_FIELDS}
+        for fingerprint in fingerprints
+    ]
+    return {
+        f'{stage}_content': _hash_json([*contents, *skipped_metrics]),
+        stage: _hash_json([*probes, *skipped_metrics]),
+    }
 
 
 def _has_checkpoints(job: Job) -> bool:

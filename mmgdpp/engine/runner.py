@@ -164,7 +164,9 @@ class GenerativeRunner(Runner):
         if self.iter < self.max_iters:
             work_dir, config = Path(self.work_dir), self._stored_config
             write_resolved_config(work_dir, format_config(config), self.cfg.filename)
-            write_run_info(work_dir, config, self.seed, self.max_iters)
+            write_run_info(
+                work_dir, config, self.seed, self.max_iters, self._dataset_info['digest']
+            )
             for line in describe_run(self):
                 self.logger.info(line)
 

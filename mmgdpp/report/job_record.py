@@ -24,13 +24,14 @@ class JobRecord:
         config: The resolved config, before the seed and ``max_iters`` are applied.
         seed: The training seed.
         max_iters: The step at which training stops, if not the config's.
-        data_digests: A digest of the data of the stages ``train`` and ``test``.
+        data_digests: For the stages ``train`` and ``test``, a digest of all data under
+            ``<stage>_content``, and of 64 samples, as in release 0.5.0, under the stage's name.
         status: ``'finished'`` once the run is both trained and tested.
         error: The message of a diverged or failed run.
         train_seconds: The wall time of training, summed over all attempts.
         checkpoint_digest: The SHA-256 of ``final.pth``, or None until training has finished.
         metrics: The test metric values of that checkpoint.
-        conditions: Their ``Scores.conditions``. Release 0.5.0 stored none.
+        conditions: Their ``Scores.conditions``. None in a record of release 0.5.0.
     """
 
     config: dict
@@ -42,7 +43,7 @@ class JobRecord:
     train_seconds: float = 0.0
     checkpoint_digest: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
-    conditions: list[dict] = field(default_factory=list)
+    conditions: list[dict] | None = None
 
     @property
     def step_count(self) -> int:
@@ -55,7 +56,7 @@ class JobRecord:
         if not (work_dir / _RECORD_NAME).exists():
             return None
         with open_json(work_dir / _RECORD_NAME) as contents:
-            values = {'conditions': [], **contents}
+            values = {'conditions': None, **contents}
             return cls(**{key: values[key] for key in cls.__dataclass_fields__})
 
     def write(self, work_dir: Path) -> None:

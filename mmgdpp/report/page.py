@@ -9,14 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_atomically
 from mmgdpp.utils.outputs import check_output_file
-from mmgdpp.utils.run_settings import find_differing_settings
 from mmgdpp.utils.scores import Scores
 from mmgdpp.utils.work_dir import FINAL_NAME
 
 from .charts import render_history_chart
 from .group_view import build_group_view
 from .metric_rows import MetricRow, build_metric_rows
-from .runs import Run, RunGroup, read_groups
+from .runs import Run, RunGroup, compare_run_settings, read_groups
 from .snapshots import supports_pixel_metrics
 from .statistics import CONFIDENCE_LEVEL, format_mean_and_std
 from .tables import DIRECTION_ARROWS
@@ -57,7 +56,7 @@ def write_report(
     page = environment.get_template('page.html').render(
         comparison=comparison,
         groups=views,
-        settings=find_differing_settings([group.runs[0].settings for group in groups]),
+        settings=compare_run_settings([group.runs[0] for group in groups]),
         metric_tables=_build_metric_tables(groups, allows_pixels),
         chart_sections=_render_chart_sections(groups),
         allows_pixels=allows_pixels,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mmgdpp.errors import InputError
 from mmgdpp.utils.nested import get_nested
-from mmgdpp.utils.run_settings import find_differing_settings
+from mmgdpp.utils.run_settings import find_differing_settings, is_data_location
 from mmgdpp.utils.scores import Scores
 from mmgdpp.utils.stored_json import open_json
 from mmgdpp.utils.training_time import TrainingTime
@@ -39,6 +39,7 @@ class Run:
         snapshots: The snapshots in ascending order of step.
         test_results: Test metric values by checkpoint name and step.
         validation_conditions: The records of ``Scores.conditions`` for ``series``, newest first.
+        data_digest: The digest of the training data's content, if recorded.
         job: The record of ``compare``, if that started the run.
         training_time: The training time up to the latest checkpoint, if recorded.
     """
@@ -52,6 +53,7 @@ class Run:
     snapshots: list[Snapshot] = field(default_factory=list)
     test_results: dict[tuple[str, int], Scores] = field(default_factory=dict)
     validation_conditions: list[dict] = field(default_factory=list)
+    data_digest: str | None = None
     job: JobRecord | None = None
     training_time: TrainingTime | None = None
 
@@ -131,6 +133,7 @@ def read_run(work_dir: Path, name: str) -> Run:
     if (work_dir / RUN_INFO_NAME).exists():
         with open_json(work_dir / RUN_INFO_NAME) as info:
             run.config, run.seed, run.max_iters = info['config'], info['seed'], info['max_iters']
+            run.data_digest = info.get('data_digest')
     elif not log_paths and not run.job:
         problem = 'holds no run' if work_dir.exists() else 'does not exist'
         raise InputError(f'{work_dir} {problem}. Give the work directory of a run or a comparison.')
@@ -189,14 +192,25 @@ def read_groups(work_dirs: Sequence[Path]) -> list[RunGroup]:
     return groups
 
 
+def compare_run_settings(runs: Sequence[Run]) -> dict[str, list]:
+    """Return ``find_differing_settings`` of runs, whose data is equal if its content is."""
+    settings = find_differing_settings([run.settings for run in runs])
+    digests = [run.data_digest for run in runs]
+    if not all(digests):
+        return settings
+    if len(set(digests)) > 1:
+        return settings | {'training data digest': digests}
+    return {key: values for key, values in settings.items() if not is_data_location(key)}
+
+
 def _differs_only_in_seed(run: Run, group: RunGroup) -> bool:
     is_new_seed = all(member.seed != run.seed for member in group.runs)
-    return is_new_seed and not find_differing_settings([run.settings, group.runs[0].settings])
+    return is_new_seed and not compare_run_settings([run, group.runs[0]])
 
 
 def _read_test_scores(result: Mapping, config: Mapping) -> Scores:
     loader = config.get('test_dataloader')
-    return complete_scores(dict(result['metrics']), result.get('conditions', ()), loader)
+    return complete_scores(dict(result['metrics']), result.get('conditions') or (), loader)
 
 
 def _read_series(log_paths: Iterable[Path]) -> dict[str, Series]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from mmgdpp.utils.run_settings import find_differing_settings
 from mmgdpp.utils.scores import Scores, list_differences
 
 from .headlines import select_headline_rows
 from .metric_rows import MetricRow, build_metric_rows
-from .runs import Run, RunGroup
+from .runs import Run, RunGroup, compare_run_settings
 from .snapshots import supports_pixel_metrics
 from .statistics import CONFIDENCE_LEVEL, MIN_SEED_COUNT, Difference, estimate_difference
 
@@ -194,7 +193,7 @@ def _describe_uncompared_rows(rows: Sequence[MetricRow], index: int) -> list[str
 
 
 def _describe_settings(*groups: RunGroup) -> str:
-    settings = find_differing_settings([group.runs[0].settings for group in groups])
+    settings = compare_run_settings([group.runs[0] for group in groups])
     clauses = [
         f'{key} is ' + ' against '.join('not set' if v is None else repr(v) for v in values)
         for key, values in settings.items()

@@ -71,9 +71,11 @@ def write_resolved_config(work_dir: Path, text: str, source_filename: str | None
         file.write(_CONFIG_HEADER + text.encode())
 
 
-def write_run_info(work_dir: Path, config: Mapping, seed: int, max_iters: int) -> None:
+def write_run_info(
+    work_dir: Path, config: Mapping, seed: int, max_iters: int, data_digest: str | None = None
+) -> None:
     """Write ``run.json``, which describes the run to the report."""
-    info = {'config': config, 'seed': seed, 'max_iters': max_iters}
+    info = {'config': config, 'seed': seed, 'max_iters': max_iters, 'data_digest': data_digest}
     write_json(work_dir / RUN_INFO_NAME, {'format_version': _FORMAT_VERSION, **info})
 
 

@@ -11,6 +11,7 @@ import pytest
 from helpers import assert_equal_results, build_config
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from mmgdpp import plugin
 from mmgdpp.apis.compare import compare, get_variant_directories
@@ -124,6 +125,19 @@ def test_equal_time_comparison_uses_baseline_key(tmp_path, capsys):
         )
 
 
+def test_scores_of_release_0_5_are_kept_until_new_ones_are_added(work_dir):
+    path, times = work_dir / 'GDPP/seed-1/job.json', get_modification_times(work_dir)
+    record = json.loads(path.read_text())
+    del record['conditions']
+    record['data_digests'] = {stage: record['data_digests'][stage] for stage in ('train', 'test')}
+    record['metrics']['mixture/modes'] = -1
+    path.write_text(json.dumps(record))
+    assert compare({'GDPP': load_ring()}, work_dir, [1], 4).rows[0].values == [[-1]]
+    (values,) = compare({'GDPP': load_ring()}, work_dir, [1, 3], 4).rows[0].values
+    assert len(values) == 2 and min(values) >= 0
+    assert times.items() < get_modification_times(work_dir).items()
+
+
 def test_repeated_call_skips_finished_runs(work_dir):
     times, rows = get_modification_times(work_dir, 'console.log'), read_rows(work_dir)
     compare({'GDPP': load_ring()}, work_dir, [1, 2, 3], max_iters=4)
@@ -168,8 +182,11 @@ def test_larger_max_iters_resumes_training(work_dir, tmp_path):
     assert result['step'] == 6 == int(read_rows(work_dir)[0]['steps'])
 
 
-def test_data_is_identified_by_content_and_never_written_to(photos, tmp_path):
-    data = shutil.copytree(photos, tmp_path / 'photos')
+def test_data_is_identified_by_content_and_never_written_to(tmp_path):
+    data = tmp_path / 'photos'
+    data.mkdir()
+    for index in range(250):
+        Image.new('RGB', (16, 16), (index, 9, 9)).save(data / f'{index:03}.png')
     variants = {'vae': build_config('vae', data, {'test_evaluator': None})}
     with pytest.raises(InputError, match='would write into the input'):
         compare(variants, data / 'out', [1], 2)
@@ -180,7 +197,7 @@ def test_data_is_identified_by_content_and_never_written_to(photos, tmp_path):
     variants = {'vae': build_config('vae', f'{data}/', options)}
     compare(variants, tmp_path / 'out', [1], 2)
     assert get_modification_times(tmp_path / 'out') == times
-    next(path for path in data.rglob('*') if path.suffix in ('.png', '.jpg')).unlink()
+    Image.new('RGB', (16, 16)).save(sorted(data.rglob('*.png'))[2])  # Between two of 64 probes.
     with pytest.raises(InputError, match='the data has changed'):
         compare(variants, tmp_path / 'out', [1], 2)
 

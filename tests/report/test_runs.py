@@ -7,6 +7,7 @@ from mmgdpp.errors import InputError
 from mmgdpp.report.runs import read_groups, read_run
 from mmgdpp.report.verdict import compare_groups
 from mmgdpp.utils.fileio import write_json
+from mmgdpp.utils.work_dir import write_run_info
 
 
 def test_resumed_run_has_history_of_uninterrupted_run(photos, tmp_path, logging_options):
@@ -49,3 +50,10 @@ def test_scores_of_earlier_releases_take_conditions_from_their_configs(tmp_path)
         ('d/fid (size 8)', 'lower', [[8], []]),
         ('d/fid (size 32)', 'lower', [[], [32]]),
     ]
+
+
+def test_runs_are_grouped_by_content_of_their_data(tmp_path):
+    for seed, (root, digest) in enumerate([('photos', 'a'), ('/copy', 'a'), ('photos', 'b')]):
+        config = {'train_dataloader': {'dataset': {'data_root': root}, 'num_workers': seed}}
+        write_run_info(tmp_path / str(seed), config, seed, 9, digest)
+    assert [group.name for group in read_groups(sorted(tmp_path.iterdir()))] == ['0, 1', '2']
