@@ -1,5 +1,6 @@
 """Export a model's averaged generator for use without this package."""
 
+import io
 import json
 import warnings
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
+from torch.fx import GraphModule
 
 from mmgdpp.apis.inference import check_model_output_path
 from mmgdpp.compat.stylegan_ops import use_unfused_modulation
@@ -16,6 +18,7 @@ from mmgdpp.errors import InputError
 from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.file_signatures import SIGNATURE
 from mmgdpp.utils.fileio import write_atomically
+from mmgdpp.utils.local_paths import redact_paths
 from mmgdpp.utils.outputs import check_output_file
 
 
@@ -27,6 +30,8 @@ class _StandaloneGenerator(nn.Module):
         self.sampler, self.generator = sampler, sampler.generator
 
     def forward(self, noise: Tensor, label: Tensor | None = None) -> Tensor:
+        if label is not None:  # ONNX counts a negative index from the end, but rejects this one.
+            label = label.masked_fill(label < 0, len(self.sampler.class_names))
         layer_noise = self.sampler.get_stored_layer_noise()
         samples = self.sampler.render(self.sampler.encoder(noise, label), label, layer_noise)
         return (samples / 255 if samples.ndim == 4 else samples).contiguous()
@@ -95,13 +100,17 @@ def _trace_generator(sampler: Sampler) -> ExportedProgram:
         ):
             # Equalized and spectrally normalized layers assign their weight in each forward pass.
             warnings.filterwarnings('ignore', 'The tensor attribute')
-            return torch.export.export(
+            program = torch.export.export(
                 _StandaloneGenerator(sampler).eval(),
                 tuple(inputs),
                 dynamic_shapes=[{0: Dim.DYNAMIC}] * len(inputs),
             )
     except Exception as error:  # Tracing runs the generator's code, which can raise anything.
         raise _build_export_error(sampler, error) from error
+    for module in program.graph_module.modules():
+        for node in module.graph.nodes if isinstance(module, GraphModule) else ():
+            node.meta.pop('stack_trace', None)  # It names the installation's files.
+    return program
 
 
 def _build_export_error(sampler: Sampler, error: Exception) -> InputError:
@@ -112,9 +121,10 @@ def _build_export_error(sampler: Sampler, error: Exception) -> InputError:
 
 
 def _write_program(sampler: Sampler, path: Path, metadata: dict[str, str]) -> None:
-    program = _trace_generator(sampler)
+    buffer = io.BytesIO()  # torch's writer aborts the process if a write to a file fails.
+    torch.export.save(_trace_generator(sampler), buffer, extra_files=metadata)
     with write_atomically(path) as file:
-        torch.export.save(program, file, extra_files=metadata)
+        file.write(buffer.getbuffer())
 
 
 def _write_onnx(sampler: Sampler, path: Path, metadata: dict[str, str]) -> None:
@@ -127,6 +137,8 @@ def _write_onnx(sampler: Sampler, path: Path, metadata: dict[str, str]) -> None:
         raise _build_export_error(sampler, error) from error
     assert program is not None
     graph = program.model.graph
+    for node in graph.all_nodes():
+        node.metadata_props.clear()  # Decomposing the operators records new stack traces.
     for value in (*graph.inputs, *graph.outputs):
         assert value.shape is not None
         value.shape = value.shape.copy()
@@ -140,7 +152,7 @@ def _describe_network(sampler: Sampler) -> dict:
     """Return what is needed to rebuild the generator and to interpret its output."""
     model = sampler.model
     return {
-        'generator': model._gen_cfg,
+        'generator': redact_paths(model._gen_cfg),
         'forward_kwargs': sampler.growth_kwargs,
         'channel_order': model.data_preprocessor.output_channel_order or 'BGR',
     }

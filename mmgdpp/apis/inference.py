@@ -9,6 +9,7 @@ from torch import nn
 
 from mmgdpp.apis.stored_config import apply_stored_model
 from mmgdpp.utils.checkpoint import load_weights, read_checkpoint
+from mmgdpp.utils.local_paths import find_dataset_roots
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.outputs import check_output_path
 
@@ -45,7 +46,7 @@ def check_model_output_path(model: nn.Module, out: str | Path) -> Path:
     Raises:
         InputError: If ``out`` is the model's checkpoint, or lies in its training data.
     """
-    inputs = list(getattr(model, 'dataset_info', {}).get('roots', ()))
+    inputs = find_dataset_roots(getattr(model, 'dataset_info', {}), out)
     if hasattr(model, 'checkpoint_path'):
         inputs.append(model.checkpoint_path)
     check_output_path(out, inputs)

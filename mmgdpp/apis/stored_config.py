@@ -14,6 +14,7 @@ from mmgdpp.engine.config.changes import find_changed_settings
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
 from mmgdpp.utils.linked_settings import list_settings
+from mmgdpp.utils.local_paths import restore_paths
 
 # Keys with which a constructor would import a module or read another file. None affects sampling.
 _UNSAFE_KEYS = frozenset({'_scope_', 'init_cfg', 'loss_config', 'pretrained'})
@@ -50,7 +51,9 @@ def apply_stored_model(cfg: Config | None, checkpoint: dict, source: str | Path)
     cfg.update({name: stored_config[name] for name in list_settings(cfg) if name in stored_config})
     cfg = resolve_config(cfg)
     given_model = cfg.to_dict()['model']
-    stored_model = _sanitize(stored_config['model'], given_model, source)
+    stored_model = _sanitize(
+        restore_paths(stored_config['model'], given_model), given_model, source
+    )
     cfg.model = _resolve_model(stored_model).model
     changed_values = find_changed_settings(given_model, cfg.to_dict()['model'])
     if changed_keys := changed_values.keys() - {'class_names', 'num_classes'}:

@@ -14,6 +14,7 @@ from mmgdpp.engine.run_identity import list_dataset_roots
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint
 from mmgdpp.utils.fileio import write_json
+from mmgdpp.utils.local_paths import find_dataset_roots
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.outputs import check_output_file, check_output_path
 from mmgdpp.utils.work_dir import write_test_result
@@ -64,7 +65,9 @@ def evaluate(
         )
     contents = read_checkpoint(checkpoint)
     cfg = apply_stored_model(copy_config_with_launcher(cfg, launcher), contents, checkpoint)
-    inputs = [checkpoint, *list_dataset_roots(cfg), *get_nested(contents, 'dataset.roots', ())]
+    inputs = [checkpoint, *list_dataset_roots(cfg)]
+    for path in filter(None, (out, work_dir)):
+        inputs += find_dataset_roots(contents.get('dataset', {}), path)
     if out is not None:
         out = check_output_file(out, filter(None, [*inputs, cfg.filename]), overwrite)
     if work_dir is not None:

@@ -18,6 +18,7 @@ from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_c
 from mmgdpp.engine.config.resolution import iter_dataset_configs
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint, to_serializable
+from mmgdpp.utils.local_paths import restore_paths
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.outputs import check_output_path
 from mmgdpp.utils.run_settings import describe_change, has_prefix
@@ -119,7 +120,7 @@ def plan_resume(cfg: Config, path: Path, checkpoint: dict, dataset: AnyDataset) 
             f"{path} has none of mmgdpp's training state, so it cannot be resumed. To start from "
             'its weights, set load_from to it and choose a new `work_dir`.'
         )
-    stored_config = upgrade_stored_config(checkpoint['config'])
+    stored_config = upgrade_stored_config(restore_paths(checkpoint['config'], cfg.to_dict()))
     remedy = 'To start a new run from its weights, set load_from to it and choose a new `work_dir`.'
     try:
         dataset_changes = _compare_dataset(stored_config, checkpoint.get('dataset'), dataset)

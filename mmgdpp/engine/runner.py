@@ -36,6 +36,7 @@ from mmgdpp.models.gans import DCGAN
 from mmgdpp.utils.allocator import configure_allocator
 from mmgdpp.utils.checkpoint import load_weights, read_checkpoint, write_checkpoint
 from mmgdpp.utils.config_text import format_config
+from mmgdpp.utils.local_paths import describe_dataset_roots, redact_paths
 from mmgdpp.utils.work_dir import write_resolved_config, write_run_info
 
 _RUN_INDICES = count()
@@ -155,8 +156,8 @@ class GenerativeRunner(Runner):
     @master_only
     def fingerprint_dataset(self) -> None:
         """Describe the training data for checkpoints, before PGGAN changes its resolution."""
-        roots = list(map(str, run_identity.list_dataset_roots(self.cfg)))
-        self._dataset_info = compute_fingerprint(self.train_dataloader.dataset) | {'roots': roots}
+        roots = describe_dataset_roots(run_identity.list_dataset_roots(self.cfg))
+        self._dataset_info = compute_fingerprint(self.train_dataloader.dataset) | roots
 
     @master_only
     def record_run(self) -> None:
@@ -215,7 +216,7 @@ class GenerativeRunner(Runner):
                 raise DivergedError(f'{name} is not finite, so {filename} was not written.')
         meta = {'iter': self.iter, 'samples_seen': self.train_loop.samples_seen, 'seed': self.seed}
         checkpoint = {
-            'config': self._stored_config,
+            'config': redact_paths(self._stored_config),
             'dataset': self._dataset_info,
             'meta': meta,
             'state_dict': weights,

@@ -3,6 +3,7 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import onnxruntime
 import pytest
 import safetensors.torch
@@ -17,7 +18,9 @@ from helpers import (
     run_subprocess,
     train_model,
 )
+from limits import limit_file_size
 from mmagic.registry import MODELS
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from mmgdpp import plugin
 from mmgdpp.errors import InputError
@@ -44,6 +47,12 @@ def build_case(model, kind, truncation=1.0):
     return [[x[:size] for x in inputs] for size in BATCH_SIZES], expected.samples
 
 
+def assert_no_installation_path(path):
+    contents = path.read_bytes()  # A .pt2 archive is not compressed.
+    assert b'noise_size' in contents
+    assert sys.prefix.encode() not in contents and bytes(ROOT) not in contents
+
+
 def assert_images_match(outputs, expected):
     for images, size in zip(outputs, BATCH_SIZES, strict=True):
         assert 0 <= images.min() <= images.max() <= 1
@@ -62,6 +71,10 @@ def test_onnx_runtime_matches_samples(kind, tmp_path):
     assert json.loads(session.get_modelmeta().custom_metadata_map['mmgdpp']) == description
     assert [path.name for path in tmp_path.iterdir()] == ['g.onnx']
     assert has_signature(tmp_path / 'g.onnx')
+    assert_no_installation_path(tmp_path / 'g.onnx')
+    for label in (-1, -3, 3) if 'label' in feeds[0] else ():
+        with pytest.raises(InvalidArgument, match='out of data bounds'):
+            session.run(None, feeds[0] | {'label': np.array([label])})
 
 
 def test_programs_match_samples_without_mmgdpp(tmp_path):
@@ -69,13 +82,14 @@ def test_programs_match_samples_without_mmgdpp(tmp_path):
     for kind in [*IMAGE_KINDS, 'negatives']:
         model, truncation = build_model(kind), 0.7 if kind in ('vae', 'ldgan-pggan') else 1
         plugin.export_generator(model, tmp_path / f'{kind}.pt2', truncation)
+        assert_no_installation_path(tmp_path / f'{kind}.pt2')
         batches, expected[kind] = build_case(model, kind, truncation)
         torch.save(batches, tmp_path / f'{kind}.inputs')
     run_subprocess(sys.executable, ROOT / 'tests/scripts/run_programs.py', tmp_path)
     for kind, images in expected.items():
         assert_images_match(torch.load(tmp_path / f'{kind}.outputs'), images)
     generator = torch.export.load(tmp_path / 'negatives.pt2').module()
-    for label in (1, 3):
+    for label in (-1, 1, 3):
         with pytest.raises(IndexError):
             generator(torch.zeros(1, 100), torch.tensor([label]))
 
@@ -133,3 +147,9 @@ def test_model_in_training_is_exported_unchanged(photos, tmp_path):
     batches, expected = build_case(model.cpu(), 'pggan')
     generator = torch.export.load(tmp_path / 'g.pt2').module()
     assert_images_match([generator(*inputs) for inputs in batches], expected)
+
+
+def test_failed_program_write_raises(tmp_path):
+    with limit_file_size(2**10), pytest.raises(OSError, match=r'g\.pt2'):
+        plugin.export_generator(build_model('points'), tmp_path / 'g.pt2')
+    assert not list(tmp_path.iterdir())

@@ -1,9 +1,8 @@
 import os
-import resource
-import signal
 
 import pytest
 import torch
+from limits import limit_file_size
 
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint, write_checkpoint
@@ -42,14 +41,7 @@ def test_later_format_version_requests_upgrade(tmp_path):
 def test_failed_write_keeps_previous_file(tmp_path):
     path = tmp_path / 'a.pth'
     write_checkpoint({'state_dict': {'w': torch.zeros(3)}}, path)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
-    try:
-        with pytest.raises(OSError, match=r'a\.pth'):
-            write_checkpoint({'state_dict': {'w': torch.ones(2**20)}}, path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
+    with limit_file_size(2**20), pytest.raises(OSError, match=r'a\.pth'):
+        write_checkpoint({'state_dict': {'w': torch.ones(2**20)}}, path)
     assert list(tmp_path.iterdir()) == [path]
     assert torch.equal(read_checkpoint(path)['state_dict']['w'], torch.zeros(3))
