@@ -76,7 +76,7 @@ def evaluate(
     cfg.update(dict.fromkeys(_TRAINING_KEYS), load_from=str(checkpoint), resume=False)
     with TemporaryDirectory() as temporary_directory:
         cfg.work_dir = str(work_dir or temporary_directory)
-        runner = GenerativeRunner.from_cfg(cfg)
+        runner = GenerativeRunner.from_resolved_config(cfg)
         runner.test()
     # MMagic's test loop returns nothing, but posts its results.
     metrics = {

@@ -48,6 +48,30 @@ def train(
         InputError: If the config, the data or the work directory cannot be used.
         DivergedError: If the gradients stay non-finite.
     """
+    cfg = resolve_training_config(
+        cfg, work_dir, resume, max_iters, seed, amp, launcher, max_seconds
+    )
+    check_work_dir(cfg)
+    lock = lock_work_dir(Path(cfg.work_dir)) if is_first_process(cfg) else nullcontext()
+    with lock:
+        if cfg.resume and seed is not None:
+            _check_resumed_seed(cfg, seed)
+        runner = GenerativeRunner.from_resolved_config(cfg)
+        runner.train()
+    return runner
+
+
+def resolve_training_config(
+    cfg: Config,
+    work_dir: str | Path | None,
+    resume: bool,
+    max_iters: int | None,
+    seed: int | None,
+    amp: str | bool | None,
+    launcher: str | None,
+    max_seconds: float | None,
+) -> Config:
+    """Return a validated, resolved copy of ``cfg`` with the arguments of ``train`` applied."""
     cfg = copy_config_with_launcher(cfg, launcher)
     cfg.work_dir = str(work_dir or cfg.get('work_dir') or 'work_dirs/run')
     cfg.resume = bool(resume or cfg.get('resume'))
@@ -65,15 +89,7 @@ def train(
     set_max_seconds(cfg, max_seconds, max_iters)
     if max_iters is not None:
         _set_max_iters(cfg, max_iters)
-
-    check_work_dir(cfg)
-    lock = lock_work_dir(Path(cfg.work_dir)) if is_first_process(cfg) else nullcontext()
-    with lock:
-        if cfg.resume and seed is not None:
-            _check_resumed_seed(cfg, seed)
-        runner = GenerativeRunner.from_cfg(cfg)
-        runner.train()
-    return runner
+    return cfg
 
 
 def set_max_seconds(cfg: Config, max_seconds: float | None, max_iters: int | None) -> None:

@@ -70,18 +70,12 @@ class GenerativeRunner(Runner):
             InputError: If ``cfg`` is invalid, or cannot continue the run that it is to resume.
                 Nothing has been written at that point.
         """
-        cfg, resume_plan = resolve_config(cfg), None
-        latest = cfg.get('resume') and run_identity.find_latest_checkpoint(cfg)
-        if cfg.get('train_dataloader') and (
-            latest or is_conditional(cfg.model) or needs_class_names(cfg.model)
-        ):
-            with DefaultScope.overwrite_default_scope('mmagic'):
-                dataset = DATASETS.build(cfg.train_dataloader.dataset)
-            add_class_names(cfg.model, dataset)
-            resolve_class_balancing(cfg, dataset, latest[1].get('config', {}) if latest else None)
-            if latest:
-                resume_plan = run_identity.plan_resume(cfg, *latest, dataset)
-                cfg.merge_from_dict({'randomness.seed': resume_plan.checkpoint['meta']['seed']})
+        return cls.from_resolved_config(resolve_config(cfg))
+
+    @classmethod
+    def from_resolved_config(cls, cfg: Config) -> Self:
+        """Build the runner from a result of ``resolve_config``, which it modifies."""
+        resume_plan = resolve_run_settings(cfg)
         runner = super().from_cfg(cfg)
         runner._resume_plan = resume_plan
         return runner
@@ -282,6 +276,27 @@ class GenerativeRunner(Runner):
             self.logger.warning(f'From step {self.iter + 1}, {key} is {new!r}; it was {stored!r}.')
         for change in plan.dataset_changes:
             self.logger.warning(change)
+
+
+def resolve_run_settings(cfg: Config) -> run_identity.ResumePlan | None:
+    """Add what the dataset and a resumed run determine to a resolved config, in place.
+
+    Returns:
+        The plan for resuming, if ``cfg.resume`` is set and there is a checkpoint.
+    """
+    resume_plan = None
+    latest = cfg.get('resume') and run_identity.find_latest_checkpoint(cfg)
+    if cfg.get('train_dataloader') and (
+        latest or is_conditional(cfg.model) or needs_class_names(cfg.model)
+    ):
+        with DefaultScope.overwrite_default_scope('mmagic'):
+            dataset = DATASETS.build(cfg.train_dataloader.dataset)
+        add_class_names(cfg.model, dataset)
+        resolve_class_balancing(cfg, dataset, latest[1].get('config', {}) if latest else None)
+        if latest:
+            resume_plan = run_identity.plan_resume(cfg, *latest, dataset)
+            cfg.merge_from_dict({'randomness.seed': resume_plan.checkpoint['meta']['seed']})
+    return resume_plan
 
 
 def _close_process_group() -> None:

@@ -15,6 +15,8 @@ _IGNORED_KEYS = (
     'linked',
     'log_level',
     'log_processor',
+    'model_wrapper_cfg',
+    'randomness.diff_rank_seed',
     'randomness.seed',
     'resume',
     'visualizer',

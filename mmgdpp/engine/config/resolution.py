@@ -9,6 +9,7 @@ from mmengine import Config, Registry
 from mmengine.device import get_device
 
 from mmgdpp.compat.deferred_imports import find_registered_names
+from mmgdpp.engine.config.schema import IGNORED_KEYS
 from mmgdpp.engine.config.validation import validate_config
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import InputError
@@ -40,9 +41,9 @@ _HOOK_REPLACEMENTS = {
 def resolve_config(cfg: Config, validate: bool = True) -> Config:
     """Return the config that describes exactly what ``GenerativeRunner`` builds from ``cfg``.
 
-    ``size`` and ``width`` are applied, and mmgdpp's loop, hooks, optimizer wrapper and
-    preprocessor replace the upstream ones. No file is read or written, ``cfg`` is not modified,
-    and resolving the result again changes nothing.
+    References to settings are assigned, keys that only MMEngine's Runner reads are dropped, and
+    mmgdpp's loop, hooks, optimizer wrapper and preprocessor replace the upstream ones. No file is
+    read or written, ``cfg`` is not modified, and resolving the result again changes nothing.
 
     Args:
         cfg: The config as written.
@@ -59,6 +60,9 @@ def resolve_config(cfg: Config, validate: bool = True) -> Config:
     apply_linked_settings(values)
     if validate:
         validate_config(values)
+    for key in IGNORED_KEYS:
+        parent_key, _, name = key.rpartition('.')
+        ((values.get(parent_key) or {}) if parent_key else values).pop(name, None)
     _resolve_model(values)
     _resolve_hooks(values)
     _resolve_stages(values)

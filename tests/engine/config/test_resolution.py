@@ -1,12 +1,16 @@
+import sys
+
 import pytest
 from helpers import (
     MODEL_KINDS,
     add_validation,
     assert_equal_results,
     build_config,
+    run_command,
     train_model,
 )
 from mmagic.engine.hooks import IterTimerHook
+from mmengine import Config
 from mmengine.hooks import CheckpointHook
 
 from mmgdpp import plugin
@@ -124,3 +128,22 @@ def test_false_disables_hook(photos, tmp_path):
     for value in (False, None):
         train_model('dcgan', photos, tmp_path / str(value), {'default_hooks.gdpp': value})
     assert_equal_results(tmp_path / 'False', tmp_path / 'None')
+
+
+def test_dry_run_prints_resolved_config_and_writes_nothing(photos, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = ['--data', photos, '--max-iters', 7, '--cfg-options', 'size=16', '--dry-run']
+    run_command('train', 'mmgdpp::ldgan/ldgan-cond_folder.py', *flags)
+    cfg = Config.fromstring(capsys.readouterr().out, '.py')
+    assert (cfg.model.generator.base_channels, cfg.train_cfg.max_iters) == (32, 7)
+    assert cfg.model.num_classes == len(cfg.model.class_names) > 1
+    assert 'model_wrapper_cfg' not in cfg and cfg.randomness == {'seed': 0}
+    assert not any(tmp_path.iterdir())
+
+
+def test_training_resolves_config_once(photos, tmp_path, monkeypatch):
+    validated_configs = []
+    module = sys.modules[resolve_config.__module__]
+    monkeypatch.setattr(module, 'validate_config', validated_configs.append)
+    train_model('dcgan', photos, tmp_path, max_iters=1)
+    assert len(validated_configs) == 1
