@@ -6,6 +6,7 @@ Only the relative names of the images matter, so a directory and an archive have
 import json
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -108,7 +109,11 @@ def _find_metadata_labels(storage: Storage, names: list[str], splits: list[str])
             path = storage.get_path(directory + _METADATA_FILE)
             raise _NoLabelsError(f'{path} has no label for {relative_name}. Add one.')
         labels.append(label)
-    return labels if all(isinstance(label, int) for label in labels) else list(map(str, labels))
+    if all(isinstance(label, int) for label in labels):
+        return labels
+    class_names = list(map(str, labels))
+    _check_spellings(storage, class_names)
+    return class_names
 
 
 def _read_metadata(storage: Storage, directory: str) -> dict[str, int | str] | None:
@@ -146,6 +151,8 @@ def _parse_label(value: object) -> int | str | None:
     """Return a class index or name. Scripts and spreadsheets also write 3 as 3.0 or "3"."""
     if isinstance(value, str):
         value = normalize_name(value.strip())
+        if re.search(r'[\x00-\x1f]', value):
+            return None
         return int(value) if re.fullmatch(r'-?[0-9]{1,18}', value) else value or None
     return int(value) if isinstance(value, int | float) and value % 1 == 0 else None
 
@@ -179,7 +186,9 @@ def _find_directory_labels(storage: Storage, names: list[str], splits: list[str]
         )
     labels = [remainder.partition('/')[0] for remainder in remainders]
     _check_no_nested_copy(storage, parents, remainders)
-    _check_splits_share_classes(storage, parents, labels, splits, remedy)
+    if splits:
+        _check_spellings(storage, labels)
+        _check_splits_share_classes(storage, parents, labels, splits, remedy)
     return labels
 
 
@@ -193,6 +202,18 @@ def _find_split(name: str, prefix: str) -> str:
 def _locate(storage: Storage, directory: str) -> str:
     path = storage.get_path(directory)
     return str(path) if storage.root.is_dir() else f'an extracted copy of {path}'
+
+
+def _check_spellings(storage: Storage, labels: list[str]) -> None:
+    """Reject class names such as ``Rose`` and ``rose``. Single letters may differ in case."""
+    spellings: dict[str, str] = {}
+    for label in sorted(set(labels)):
+        key = unicodedata.normalize('NFKC', label).casefold().strip(' .')
+        if len(key) > 1 and spellings.setdefault(key, label) != label:
+            raise _NoLabelsError(
+                f'{storage.root} has the classes {spellings[key]!r} and {label!r}. Spell them '
+                'alike if they are one class, and otherwise give them distinct names.'
+            )
 
 
 def _check_no_nested_copy(storage: Storage, parents: list[str], remainders: list[str]) -> None:
@@ -219,8 +240,6 @@ def _check_splits_share_classes(
     classes_by_parent = defaultdict(set)
     for parent, label in zip(parents, labels, strict=True):
         classes_by_parent[parent].add(label)
-    if len(classes_by_parent) < 2:
-        return
     first, *others = sorted(classes_by_parent, key=lambda parent: not parent.startswith(splits[0]))
     for parent in others:
         if classes_by_parent[parent].isdisjoint(classes_by_parent[first]):

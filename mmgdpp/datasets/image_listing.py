@@ -26,6 +26,8 @@ _INSPECTED_FILES_PER_SUFFIX = 16
 
 def normalize_name(name: str) -> str:
     """Return the NFC form of a file name, which macOS and Linux store in different forms."""
+    with suppress(UnicodeError):  # In an ASCII locale, Python escapes the bytes of a UTF-8 name.
+        name = name.encode(errors='surrogateescape').decode()
     return unicodedata.normalize('NFC', name)
 
 

@@ -69,6 +69,7 @@ def test_classes_that_resemble_splits_are_kept(classes, tmp_path):
         ([*list_images('train/'), 'test/0.png'], r'test/0\.png is outside.*`data` to .*train\.'),
         (list_images('', 'pets/'), 'pets is not a class.*cat, dog again'),
         ([*list_images('train/'), 'test/unknown/0.png'], 'test has none of the class.*unknown'),
+        ([*list_images('train/'), 'test/Cat/0.png', 'test/dog/0.png'], "'Cat' and 'cat'"),
         (['train/0.png', 'val/0.png'], 'fewer than two classes, only the splits train/, val/'),
         (['0.png', '1.png'], 'fewer than two classes'),
         (['cat/0.png'], 'fewer than two classes'),
@@ -117,6 +118,8 @@ def test_each_split_may_have_its_own_metadata(tmp_path):
         ([[SHARDS[0], [0.5, 1]]], r'pairs.*got \["00000/a.png", \[0.5, 1\]\]'),
         ([[SHARDS[0], 0.5]], 'pairs'),
         (3, 'pairs'),
+        ([[SHARDS[0], 'rose\0']], 'pairs'),
+        (list(zip(SHARDS, ['rose', 'Rose.', 'iris'], strict=True)), "'Rose.' and 'rose'"),
     ],
 )
 def test_invalid_metadata_labels_are_named(labels, message, tmp_path):

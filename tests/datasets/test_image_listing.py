@@ -4,7 +4,7 @@ import pytest
 from sample_data import make_image, touch_files
 
 from mmgdpp.datasets import ImageFolder
-from mmgdpp.datasets.image_listing import find_images
+from mmgdpp.datasets.image_listing import find_images, normalize_name
 from mmgdpp.datasets.storage import open_storage
 from mmgdpp.errors import InputError
 
@@ -46,3 +46,7 @@ def test_image_without_an_image_suffix_is_an_error_unless_ignored(suffix, tmp_pa
     with pytest.raises(InputError, match=f'photo{suffix} is an image without an image suffix'):
         ImageFolder(tmp_path)
     assert ImageFolder(tmp_path, ignore_suffixes=[suffix]).names == ['a.png']
+
+
+def test_name_read_in_an_ascii_locale_is_decoded():
+    assert normalize_name('café'.encode().decode('ascii', 'surrogateescape')) == 'café'
