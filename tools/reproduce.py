@@ -1,6 +1,6 @@
 """Run a table of ``tools/tables.py`` as a comparison, and write it in its published form.
 
-    python tools/reproduce.py ldgan-ring --jobs 2
+    python tools/reproduce.py grid --jobs 2
 
 Each run trains on one thread. Repeating the command resumes the unfinished runs. Besides the
 files of ``mmgdpp compare``, OUT/TABLE gets results.json (each seed's values), table.md (mean ±
@@ -19,7 +19,7 @@ from tables import TABLES
 
 from mmgdpp import plugin
 from mmgdpp.apis.compare import compare
-from mmgdpp.apis.compare import get_variant_directories as list_directories
+from mmgdpp.apis.variants import build_baseline
 from mmgdpp.errors import InputError
 from mmgdpp.report.runs import Run, RunGroup
 from mmgdpp.report.statistics import format_mean_and_std
@@ -34,24 +34,13 @@ def load_experiment(experiment: Experiment, data_directory: Path) -> Config:
     cfg = plugin.load_config(f'mmgdpp::{experiment.config}', experiment.options, data)
     if 'test_evaluator.metrics' not in experiment.options:
         cfg.update(test_dataloader=cfg.val_dataloader, test_evaluator=cfg.val_evaluator)
-    return cfg
-
-
-def get_variant_directories(table: Table, output_directory: Path) -> dict[str, Path]:
-    """Return each row's directory. That of a row with ``same_as`` is in the other table's."""
-    directories = {}
-    for name, experiment in table.experiments.items():
-        table_name, row_name = experiment.same_as or (output_directory.name, name)
-        row_names = (TABLES[table_name] if experiment.same_as else table).experiments
-        directories[name] = list_directories(row_names, output_directory.parent / table_name)[
-            row_name
-        ]
-    return directories
+    return build_baseline(cfg) if experiment.is_baseline else cfg
 
 
 def get_run_values(run: Run) -> dict[str, float]:
-    """Return a finished run's metric values, and the time of its steps under ``'seconds'``."""
-    return run.test_metrics | {'seconds': run.train_seconds} if run.status == 'finished' else {}
+    """Return a finished run's metric values, and its ``'steps'`` and ``'seconds'``."""
+    length = {'steps': run.max_iters, 'seconds': run.train_seconds}
+    return {**run.test_metrics, **length} if run.status == 'finished' else {}
 
 
 def format_table(table: Table, groups: list[RunGroup]) -> str:
@@ -75,7 +64,7 @@ def reproduce_table(table: Table, output_directory: Path, data_directory: Path, 
         table.seeds,
         jobs=jobs,
         threads=1,
-        variant_directories=get_variant_directories(table, output_directory),
+        max_seconds=table.max_seconds,
     ).groups
     results = {g.name: {run.seed: get_run_values(run) for run in g.runs} for g in groups}
     write_json(output_directory / 'results.json', results)
@@ -92,9 +81,18 @@ def main() -> None:
     parser.add_argument('--out', type=Path, default=Path('work_dirs/tables'))
     parser.add_argument('--jobs', type=int, default=1, help='concurrent runs')
     parser.add_argument('--seeds', type=int, nargs='+', help="default: the published table's")
+    parser.add_argument('--rows', nargs='+', metavar='NAME', help='default: all rows')
+    parser.add_argument('--max-seconds', type=float, help='give every run this training time')
     args = parser.parse_args()
     table = TABLES[args.table]
-    table = replace(table, seeds=tuple(args.seeds or table.seeds))
+    if set(args.rows or ()) - table.experiments.keys():
+        parser.error(f'--rows must be among {list(table.experiments)}')
+    table = replace(
+        table,
+        experiments={name: table.experiments[name] for name in args.rows or table.experiments},
+        seeds=tuple(args.seeds or table.seeds),
+        max_seconds=args.max_seconds or table.max_seconds,
+    )
     try:
         print(reproduce_table(table, args.out / args.table, args.data, args.jobs))
     except InputError as error:

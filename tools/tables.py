@@ -3,7 +3,6 @@
 Settings were tuned on seeds from 100 up, which no table uses.
 """
 
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -32,10 +31,10 @@ def build_gdpp_variants(
     config: str, options: Options, data: str | None = None, suffix: str = ''
 ) -> dict[str, Experiment]:
     """Return the baseline, Eq. 4 as printed, and the default loss, on the same networks."""
-    variants: dict[str, Options] = {'No GDPP': NO_GDPP, 'Eq. 4 as printed': PAPER_FORM, 'GDPP': {}}
     return {
-        name + suffix: Experiment(config, options | overrides, data)
-        for name, overrides in variants.items()
+        f'No GDPP{suffix}': Experiment(config, options, data, is_baseline=True),
+        f'Eq. 4 as printed{suffix}': Experiment(config, options | PAPER_FORM, data),
+        f'GDPP{suffix}': Experiment(config, options, data),
     }
 
 
@@ -58,11 +57,6 @@ def override_gdpp_hook(**options: Any) -> Options:
     return {'default_hooks.gdpp': {'_delete_': True, 'type': 'GDPPHook', **options}}
 
 
-def override_datasets(option: str, value: Any) -> Options:
-    """Set an option of the training, validation and test datasets."""
-    return {f'{stage}_dataloader.dataset.{option}': value for stage in ('train', 'val', 'test')}
-
-
 def build_short_grid_variants(options: Options, suffix: str = '') -> dict[str, Experiment]:
     """Return the GDPP variants of the grid config with ``options``, at a fifth of its length."""
     return build_gdpp_variants(
@@ -75,8 +69,8 @@ def build_mixture_table(experiments: dict[str, Experiment]) -> Table:
     return Table(experiments, MIXTURE_COLUMNS, (1, 2, 3, 4, 5))
 
 
-def build_paper_variants(data: str, *forms: str) -> dict[str, Experiment]:
-    """Return the rows of the paper's Table 1, the default loss on its networks, and ``forms``."""
+def build_paper_variants(data: str) -> dict[str, Experiment]:
+    """Return the rows of the paper's Table 1, the default loss on its networks, and Table 2."""
     gdpp = f'gdpp/paper/gdpp_{data}.py'
     experiments = {
         'GAN': Experiment(f'gdpp/paper/gan_{data}.py'),
@@ -85,22 +79,9 @@ def build_paper_variants(data: str, *forms: str) -> dict[str, Experiment]:
         'GDPP': Experiment(gdpp, override_gdpp_hook()),
     }
     experiments |= {
-        form.title(): Experiment(gdpp, {'default_hooks.gdpp.form': form}) for form in forms
+        form.title(): Experiment(gdpp, {'default_hooks.gdpp.form': form}) for form in ABLATIONS
     }
     return experiments
-
-
-def build_batch_size_table(data: str) -> Table:
-    """Return Fig. 4: the paper's protocol at its batch size of 512, and at smaller ones."""
-    rows = build_paper_variants(data, 'structure')
-    experiments = {}
-    for name in ('GAN', 'Eq. 4 as printed', 'Structure'):
-        row = rows[name]
-        for size in (64, 128, 256):
-            options = row.options | {'train_dataloader.batch_size': size}
-            experiments[f'{name}, {size}'] = replace(row, options=options)
-        experiments[f'{name}, 512'] = replace(row, same_as=(f'paper-{data}', name))
-    return Table(experiments, MIXTURE_COLUMNS, (1,), 'Batch size')
 
 
 def build_stability_variants() -> dict[str, Experiment]:
@@ -130,7 +111,6 @@ def build_stability_variants() -> dict[str, Experiment]:
         variants: dict[str, Options] = {'LD-GAN': {}}
         if not clip and (norm, optimizer) in (('BatchNorm', 'RMSProp'), ('no norm', 'Adam')):
             variants['LD-GAN, no balancing'] = {'default_hooks.balancing': None}
-            variants['LD-GAN, no decay'] = {'model.head.eta': 1}
         for name, overrides in variants.items():
             experiments[f'{label}: {name}'] = Experiment(
                 'ldgan/ldgan_mnist.py', options | overrides, ''
@@ -140,15 +120,6 @@ def build_stability_variants() -> dict[str, Experiment]:
 
 
 TABLES = {
-    'ldgan-ring': Table(
-        {
-            'LD-GAN': Experiment('ldgan/ldgan_ring.py'),
-            'LD-GAN + GDPP': Experiment(
-                'ldgan/ldgan_ring.py', {'default_hooks.gdpp.type': 'GDPPHook'}
-            ),
-        },
-        MIXTURE_COLUMNS,
-    ),
     'ldgan-conditional': Table(
         {
             'LD-GAN': Experiment('ldgan/ldgan-cond_mnist.py', data=''),
@@ -159,8 +130,9 @@ TABLES = {
             'Feature distance': ('classifier-5000/fid', '.1f'),
             'Recall': ('classifier-5000/recall', '.2f'),
             'Coverage': ('classifier-5000/coverage', '.2f'),
-            'Seconds': ('seconds', '.0f'),
+            'Steps': ('steps', '.0f'),
         },
+        max_seconds=120,
     ),
     'ldgan-stability': Table(
         build_stability_variants(),
@@ -168,19 +140,6 @@ TABLES = {
             'Confident': ('classes/confident', '.0%'),
             'Classes': ('classes/modes', '.1f'),
             'Feature distance': ('classifier-2000/fid', '.0f'),
-        },
-    ),
-    'digits': Table(
-        {
-            'LD-GAN': Experiment('ldgan/ldgan_digits.py'),
-            'Conditional LD-GAN': Experiment('ldgan/ldgan-cond_digits.py'),
-        },
-        {
-            'Classes': ('classes/modes', '.1f'),
-            'KL': ('classes/kl', '.3f'),
-            'Confident': ('classes/confident', '.0%'),
-            'Coverage': ('pixels-1500/coverage', '.2f'),
-            'Pixel distance': ('pixels-1500/fid', '.2f'),
         },
     ),
     'stacked-mnist': Table(
@@ -204,37 +163,7 @@ TABLES = {
         },
         STACKED_MNIST_COLUMNS,
     ),
-    'unequal-mnist': Table(
-        build_gdpp_variants(
-            'gdpp/dcgan-gdpp_mnist.py',
-            override_length(2000)
-            | override_datasets('shares', [0.01 ** (digit / 9) for digit in range(10)]),
-            '',
-        ),
-        {
-            'KL': ('classes/kl', '.3f'),
-            'Confident': ('classes/confident', '.0%'),
-            'Feature distance': ('classifier-5000/fid', '.1f'),
-            'Coverage': ('classifier-5000/coverage', '.2f'),
-        },
-    ),
-    'ndb': Table(
-        build_gdpp_variants(
-            'gdpp/dcgan-gdpp_mnist.py',
-            override_length(2000)
-            | {
-                'val_evaluator.metrics': [
-                    {'type': 'FeatureMetrics', 'measures': ['ndb'], 'fake_nums': 10000}
-                ]
-            },
-            '',
-        ),
-        {'Different bins of 100': ('pixels-10000/ndb', '.1f')},
-    ),
     **PHOTO_TABLES,
-    'ring': build_mixture_table(
-        build_ldgan_variants('gdpp/mlp-gdpp_ring.py', **MIXTURE_HEAD_OPTIONS)
-    ),
     'grid': build_mixture_table(
         build_ldgan_variants('gdpp/mlp-gdpp_grid.py', **MIXTURE_HEAD_OPTIONS)
     ),
@@ -244,24 +173,6 @@ TABLES = {
             {'model.discriminator.activation': 'leaky_relu'}, ', leaky ReLU'
         )
     ),
-    'paper-ring': build_mixture_table(build_paper_variants('ring', *ABLATIONS)),
-    'paper-grid': build_mixture_table(build_paper_variants('grid', *ABLATIONS)),
-    'paper-1200d': Table(build_paper_variants('1200d', 'structure'), MIXTURE_COLUMNS, (1,)),
-    'paper-poor-init': Table(
-        build_paper_variants('ring-poor-init', 'structure'), MIXTURE_COLUMNS, (1,)
-    ),
-    'paper-ring-batches': build_batch_size_table('ring'),
-    'paper-grid-batches': build_batch_size_table('grid'),
-    'unequal-grid': build_mixture_table(
-        build_short_grid_variants(override_datasets('rarest', 0.01))
-    ),
-    '1200d': build_mixture_table(
-        build_ldgan_variants('gdpp/mlp-gdpp_1200d.py', **MIXTURE_HEAD_OPTIONS)
-        | {
-            'Eq. 4 as printed': Experiment(
-                'gdpp/mlp-gdpp_1200d.py', override_gdpp_hook(form='paper', layer='hidden.0')
-            ),
-            'GDPP on the last layer': Experiment('gdpp/mlp-gdpp_1200d.py', override_gdpp_hook()),
-        }
-    ),
+    'paper-ring': build_mixture_table(build_paper_variants('ring')),
+    'paper-grid': build_mixture_table(build_paper_variants('grid')),
 }

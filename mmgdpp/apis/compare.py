@@ -41,7 +41,6 @@ def compare(
     amp: str | bool | None = None,
     jobs: int | None = None,
     threads: int | None = None,
-    variant_directories: Mapping[str, Path] | None = None,
     max_seconds: float | None = None,
 ) -> Comparison:
     """Train and test each variant with each seed. A repeated call runs only what is missing.
@@ -59,7 +58,6 @@ def compare(
         amp: As for ``train``.
         jobs: The number of concurrent runs. Defaults to the number of GPUs, or else of cores.
         threads: The CPU threads of each run. Defaults to an equal part of the cores.
-        variant_directories: Other locations for some variants, to share runs between comparisons.
         max_seconds: As for ``train``: every run gets this training time.
 
     Returns:
@@ -80,7 +78,6 @@ def compare(
         _check_variant(name, cfg, work_dir)
     _check_work_dir(work_dir)
     directories = get_variant_directories(configs, work_dir)
-    directories |= variant_directories or {}
     # Variants alternate, so that a change in the machine's load affects their times alike.
     all_jobs = [
         Job(name, cfg, directories[name] / f'seed-{seed}', seed, max_iters)
