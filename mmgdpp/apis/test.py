@@ -10,6 +10,7 @@ from mmgdpp.apis.launch import copy_config_with_launcher
 from mmgdpp.apis.stored_config import apply_stored_model
 from mmgdpp.datasets import share_dataset_resources
 from mmgdpp.engine import GenerativeRunner
+from mmgdpp.engine.hooks.score_hook import get_latest_scores
 from mmgdpp.engine.run_identity import list_dataset_roots
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint
@@ -17,6 +18,7 @@ from mmgdpp.utils.fileio import write_json
 from mmgdpp.utils.local_paths import find_dataset_roots
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.outputs import check_output_file, check_output_path
+from mmgdpp.utils.scores import Scores
 from mmgdpp.utils.work_dir import write_test_result
 
 _TRAINING_KEYS = (
@@ -38,7 +40,7 @@ def evaluate(
     work_dir: str | Path | None = None,
     launcher: str | None = None,
     overwrite: bool = False,
-) -> dict[str, float]:
+) -> Scores:
     """Compute the config's test metrics for a checkpoint.
 
     If the checkpoint is in a work directory, the values are also recorded there for the report.
@@ -53,7 +55,7 @@ def evaluate(
         overwrite: Let ``out`` replace a file that mmgdpp did not write.
 
     Returns:
-        The metric values by key.
+        The metric values by key, and their conditions.
 
     Raises:
         InputError: If the config has no test metrics or does not fit the checkpoint, or if an
@@ -78,14 +80,9 @@ def evaluate(
         cfg.work_dir = str(work_dir or temporary_directory)
         runner = GenerativeRunner.from_resolved_config(cfg)
         runner.test()
-    # MMagic's test loop returns nothing, but posts its results.
-    metrics = {
-        key.removeprefix('test/'): history.current().item()
-        for key, history in runner.message_hub.log_scalars.items()
-        if key.startswith('test/') and key not in ('test/time', 'test/data_time')
-    }
+    scores = get_latest_scores(runner)  # MMagic's test loop returns nothing.
     if is_main_process():
         if out is not None:
-            write_json(Path(out), metrics)
-        write_test_result(Path(checkpoint), get_nested(contents, 'meta.iter', 0), metrics)
-    return metrics
+            write_json(Path(out), scores.to_json())
+        write_test_result(Path(checkpoint), get_nested(contents, 'meta.iter', 0), scores)
+    return scores

@@ -12,6 +12,8 @@ from mmgdpp.errors import DivergedError, InputError
 
 from . import commands
 
+_MMAGIC_PACKAGES = ('mmagic', 'mmcv', 'mmengine')
+
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command. Invalid input, an I/O error or divergence exits with a one-line message.
@@ -25,6 +27,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (InputError, DivergedError, OSError) as error:
         sys.exit(f'mmgdpp: error: {_replace_parameters_with_flags(str(error), args.parser)}')
     except ImportError as error:
+        if (error.name or '').partition('.')[0] in _MMAGIC_PACKAGES and not error.path:
+            sys.exit(
+                f'mmgdpp: error: this command needs MMagic, and {error.name} is not installed. '
+                'Install mmgdpp with its dependencies (pip install . in a clone). Without them, '
+                'eval reads images, arrays and exported generators, but no checkpoint.'
+            )
         if error.name != 'cv2' or not error.path:  # Only a failed dynamic link has both.
             raise
         sys.exit(

@@ -67,6 +67,12 @@ class ImageCollection:
             )
 
     @cached_property
+    def has_deep_images(self) -> bool:
+        """Whether a fixed random subset has an image with more than 8 bits per channel."""
+        indices = np.random.default_rng(0).permutation(len(self.names))[:_MAX_MEASURED_IMAGES]
+        return any(self._read_deep_pixels(index) is not None for index in indices)
+
+    @cached_property
     def value_ranges(self) -> dict[ValueType, ValueRange]:
         """The ranges of the images with more than 8 bits per channel.
 

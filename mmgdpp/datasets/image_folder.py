@@ -114,6 +114,13 @@ class ImageFolder(BatchDataset):
                 source_sizes.append(self._crop.size if self._crop else self.read_source_size(index))
         return [describe_resizing(source_sizes, self.size[::-1], len(self))] if source_sizes else []
 
+    def find_value_range(self) -> tuple[ValueType, ValueRange] | tuple[None, None]:
+        """Return the type and the range of the images with more than 8 bits, if there are any."""
+        if not self._collection.has_deep_images:
+            return None, None
+        value_type = min(self._collection.value_ranges)
+        return value_type, self._value_range or self._collection.value_ranges[value_type]
+
     def full_init(self) -> None:
         """Decode the first files into the cache, so that a corrupt one fails before training."""
         self._collection.log_summary()

@@ -89,7 +89,8 @@ def _check_no_image_is_skipped(
         raise InputError(
             f'Not every image in {storage.root} can be read. {" ".join(problems.values())} To '
             f'skip them, set ignore_suffixes={sorted({*ignore_suffixes, *problems})} in the '
-            'dataset config of each data loader.'
+            'dataset config of each data loader, or pass those suffixes to the --ignore-suffixes '
+            'option of mmgdpp eval.'
         )
 
 

@@ -27,6 +27,7 @@ from mmgdpp.engine.class_balancing import is_conditional, resolve_class_balancin
 from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
 from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
 from mmgdpp.engine.fine_tuning import adapt_class_count
+from mmgdpp.engine.hooks.score_hook import ScoreHook
 from mmgdpp.engine.loops import ResumableLoop
 from mmgdpp.engine.optim.state import list_optimizers, list_schedulers, restore_optimizers
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
@@ -61,6 +62,7 @@ class GenerativeRunner(Runner):
         # runs started together in one process would share them.
         name = f'{experiment_name or "run"}{next(_RUN_INDICES)}'
         super().__init__(*args, experiment_name=name, **kwargs)
+        self.register_hook(ScoreHook())
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Self:

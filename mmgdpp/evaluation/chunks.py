@@ -27,17 +27,22 @@ def map_chunks(
     Returns:
         The concatenated results, on the CPU of every rank.
     """
-    starts = range(0, count, chunk_size)
     progress = tqdm(
-        starts[get_rank() :: get_world_size()],
+        list_rank_chunks(count, chunk_size),
         description,
         leave=False,
         disable=True if get_rank() else None,
         unit='chunk',
     )
-    results = {start: function(start, min(start + chunk_size, count)).cpu() for start in progress}
+    results = {start: function(start, stop).cpu() for start, stop in progress}
     if get_world_size() > 1:
         rank_results: list[dict[int, Tensor]] = [{}] * get_world_size()
         torch.distributed.all_gather_object(rank_results, results)
         results = {start: chunk for chunks in rank_results for start, chunk in chunks.items()}
-    return torch.cat([results[start] for start in starts])
+    return torch.cat([results[start] for start in sorted(results)])
+
+
+def list_rank_chunks(count: int, chunk_size: int) -> list[tuple[int, int]]:
+    """Return the ``start`` and ``stop`` of each call that ``map_chunks`` makes on this rank."""
+    starts = range(0, count, chunk_size)[get_rank() :: get_world_size()]
+    return [(start, min(start + chunk_size, count)) for start in starts]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from mmgdpp.datasets import StackedMNIST
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.errors import InputError
+from mmgdpp.evaluation.functional.probe import compute_recalls, is_classifier_trusted
 from mmgdpp.utils.device import get_device
 from mmgdpp.utils.disk_cache import load_or_compute
 from mmgdpp.utils.log import log_message
@@ -19,6 +21,14 @@ from mmgdpp.utils.seeding import use_stream_seed
 FEATURE_WIDTH = 64
 _BATCH_SIZE = 128
 _MAX_TRAINING_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class HeldOutAccuracy:
+    """A classifier's balanced accuracy on held-out images, and ``is_classifier_trusted`` of it."""
+
+    value: float
+    is_trusted: bool
 
 
 class SmallConvNet(nn.Module):
@@ -68,7 +78,7 @@ def fit_network(
     network.eval().requires_grad_(False)
 
 
-def load_dataset_classifier(dataset: AnyDataset) -> tuple[SmallConvNet, float]:
+def load_dataset_classifier(dataset: AnyDataset) -> tuple[SmallConvNet, HeldOutAccuracy]:
     """Apply ``load_or_train_classifier`` to a dataset; for Stacked MNIST, to single digits.
 
     Raises:
@@ -90,7 +100,7 @@ def load_dataset_classifier(dataset: AnyDataset) -> tuple[SmallConvNet, float]:
 
 def load_or_train_classifier(
     images: Tensor, labels: Tensor, device: str
-) -> tuple[SmallConvNet, float]:
+) -> tuple[SmallConvNet, HeldOutAccuracy]:
     """Load the classifier cached under a hash of the data, training it if there is none.
 
     Args:
@@ -101,22 +111,22 @@ def load_or_train_classifier(
     Returns:
         The frozen classifier, and its accuracy on a held-out tenth of the images.
     """
-    digest = hashlib.sha256(f'classifier 1 {list(images.shape)}'.encode())
+    digest = hashlib.sha256(f'classifier 2 {list(images.shape)}'.encode())
     for tensor in (images, labels):
         digest.update(tensor.contiguous().numpy().data)
 
     def train_network() -> dict:
         accuracy = _train_classifier(network, images, labels.to(device))
-        return {'weights': network.state_dict(), 'accuracy': accuracy}
+        return {'weights': network.state_dict(), 'accuracy': astuple(accuracy)}
 
     with use_stream_seed(0, 'classifier'):
         network = SmallConvNet(images.shape[1], int(labels.max()) + 1).to(device)
         stored = load_or_compute('classifiers', digest.hexdigest(), train_network)
     network.load_state_dict(stored['weights'])
-    return network.eval().requires_grad_(False), stored['accuracy']
+    return network.eval().requires_grad_(False), HeldOutAccuracy(*stored['accuracy'])
 
 
-def _train_classifier(network: SmallConvNet, images: Tensor, labels: Tensor) -> float:
+def _train_classifier(network: SmallConvNet, images: Tensor, labels: Tensor) -> HeldOutAccuracy:
     held_out, training = torch.randperm(len(images)).tensor_split([max(1, len(images) // 10)])
     max_shift = images.shape[-1] // 16
 
@@ -126,5 +136,8 @@ def _train_classifier(network: SmallConvNet, images: Tensor, labels: Tensor) -> 
         return F.cross_entropy(network(images[batch].roll(shift, (2, 3))), labels[batch])
 
     fit_network(network, compute_loss, len(training), steps=min(3000, 20 + len(training) // 8))
-    is_correct = [network(images[x]).argmax(1) == labels[x] for x in held_out.split(1024)]
-    return float(torch.cat(is_correct).float().mean())
+    predictions = torch.cat([network(images[x]).argmax(1) for x in held_out.split(1024)]).cpu()
+    labels, class_count = labels.cpu(), network.head.out_features
+    accuracy = float(compute_recalls(predictions, labels[held_out], class_count).nanmean())
+    class_sizes = torch.bincount(labels[held_out], minlength=class_count)[labels.unique()]
+    return HeldOutAccuracy(accuracy, is_classifier_trusted(accuracy, class_sizes))

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from mmgdpp.core.timm_loader import find_pretrained_cfg, load_timm_model
 from mmgdpp.datasets.base import AnyDataset, fetch_batch
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation.classifier import load_dataset_classifier
+from mmgdpp.evaluation.conditions import DIGEST_LENGTH
 from mmgdpp.evaluation.functional import extract_pixel_features
 from mmgdpp.utils.device import get_device
 
@@ -27,6 +29,8 @@ DINOV2_MODELS = {
     'dinov2_giant': 'vit_giant_patch14_dinov2.lvd142m',
 }
 _DINOV2_INPUT_SIZE = 98
+# From this size, features follow FD-DINOv2 (Stein et al. 2023). Smaller grids need antialiasing.
+_DINOV2_PUBLISHED_INPUT_SIZE = 224
 _DINOV2_PATCH_SIZE = 14
 _INCEPTION_INPUT_SIZE = 299
 _BATCH_SIZE = 32
@@ -59,12 +63,26 @@ class Extractor(nn.Module):
             self.compute_logits(self.extract_features(samples).to(get_device()))
 
     @cached_property
+    def weights_digest(self) -> str:
+        """A hash of the weights, without a position embedding: resizing it rounds by machine."""
+        digest = hashlib.sha256()
+        for name, tensor in self.state_dict().items():
+            if not name.endswith('.pos_embed'):
+                digest.update(_to_bytes(tensor))
+        return digest.hexdigest()
+
+    @cached_property
     def fingerprint(self) -> bytes:
         """A hash of the layers, the preprocessing options and the weights."""
-        digest = hashlib.sha256(repr(self).encode())
-        for tensor in self.state_dict().values():
-            digest.update(tensor.detach().cpu().float().contiguous().numpy().tobytes())
+        digest = hashlib.sha256(f'{self!r} {self.weights_digest}'.encode())
+        for name, tensor in self.state_dict().items():
+            if name.endswith('.pos_embed'):
+                digest.update(_to_bytes(tensor))
         return digest.digest()
+
+
+def _to_bytes(tensor: Tensor) -> bytes:
+    return tensor.detach().cpu().float().contiguous().numpy().tobytes()
 
 
 class _ClassifierExtractor(Extractor):
@@ -112,6 +130,10 @@ class _TimmExtractor(Extractor):
 
         super().__init__()
         self.network = load_timm_model(name, input_size, weights)
+        if name in DINOV2_MODELS.values() and (input_size or 0) >= _DINOV2_PUBLISHED_INPUT_SIZE:
+            trained = load_timm_model(name, None, weights).pos_embed.data
+            grid_side = self.network.patch_embed.grid_size[0]
+            self.network.pos_embed.data = _resize_positions(trained, grid_side)
         data_config = timm.data.resolve_model_data_config(self.network)
         self.input_size = input_size or data_config['input_size'][-1]
         self.interpolation = data_config['interpolation']
@@ -136,6 +158,19 @@ class _TimmExtractor(Extractor):
         if not self.network.num_classes:
             return super().compute_logits(features)
         return self.network.get_classifier()(features)
+
+
+def _resize_positions(embedding: Tensor, target_side: int) -> Tensor:
+    """Resize a position embedding ``[1, 1 + S * S, D]`` as DINOv2's own code does.
+
+    Unlike timm, it does not antialias, and it adds 0.1 to the target side in the scale factor.
+    """
+    side = math.isqrt(embedding.shape[1] - 1)
+    if side == target_side:
+        return embedding
+    grid = embedding[:, 1:].transpose(1, 2).unflatten(2, (side, side))
+    grid = F.interpolate(grid, scale_factor=(target_side + 0.1) / side, mode='bicubic')
+    return torch.cat([embedding[:, :1], grid.flatten(2).transpose(1, 2)], 1)
 
 
 class _ModuleExtractor(Extractor):
@@ -211,6 +246,11 @@ class ExtractorSpec:
         kind = self.features['type'] if isinstance(self.features, dict) else self.features
         name = kind if isinstance(kind, str) else getattr(kind, '__name__', type(kind).__name__)
         return name.rpartition('/')[2] + (f'_{self.input_size}px' if self.input_size else '')
+
+    def describe(self, extractor: Extractor) -> dict[str, str | None]:
+        """Return the conditions that identify ``extractor``, which ``build`` returned."""
+        digest = extractor.weights_digest[:DIGEST_LENGTH] if extractor.state_dict() else None
+        return {'extractor': self.name, 'extractor_digest': digest}
 
     def build(self, dataset: AnyDataset) -> Extractor:
         """Load, download or train the extractor.

@@ -11,6 +11,11 @@ from mmgdpp.utils.device import get_device
 
 NEIGHBORHOOD_MEASURES = ('precision', 'recall', 'density', 'coverage')
 MEASURES = ('fid', 'kid', 'is', *NEIGHBORHOOD_MEASURES, 'vendi', 'ndb', 'near_copies')
+HIGHER_IS_BETTER = {
+    **dict.fromkeys(['is', 'precision', 'recall', 'coverage'], True),
+    **dict.fromkeys(['label_accuracy', 'synthetic_train_accuracy'], True),
+    **dict.fromkeys(['fid', 'kid', 'ndb', 'near_copies'], False),
+}
 
 LogitFunction = Callable[[Tensor], Tensor]
 
@@ -29,6 +34,7 @@ def compute_measures(
     measures: Collection[str],
     k: int = 5,
     compute_logits: LogitFunction | None = None,
+    neighborhoods: functional.NeighborhoodMetrics | None = None,
 ) -> dict[str, float]:
     """Compute the requested measures, except ``near_copies``, which needs the images.
 
@@ -41,6 +47,7 @@ def compute_measures(
         measures: Names from ``MEASURES``.
         k: The neighbor count of the neighborhood measures.
         compute_logits: Maps features to class logits. Required for ``is``.
+        neighborhoods: The result of ``compare_subsets``, if it has been computed.
 
     Returns:
         A value for each measure, and ``vendi_ratio`` (generated over real) with ``vendi``.
@@ -54,17 +61,29 @@ def compute_measures(
     if 'is' in measures:
         assert compute_logits is not None
         values['is'] = _compute_inception_score(compute_logits(fake).cpu())
-    count = min(len(fake), len(real))
-    subsets = [x if len(x) == count else x[_permute_indices(len(x))[:count]] for x in (fake, real)]
     if names := [name for name in NEIGHBORHOOD_MEASURES if name in measures]:
-        neighborhoods = functional.compare_neighborhoods(subsets[0], subsets[1], k)
+        neighborhoods = neighborhoods or compare_subsets(fake, real, k)
         values |= {name: getattr(neighborhoods, name) for name in names}
     if 'vendi' in measures:
+        subsets = _select_equal_subsets(fake, real)
         fake_score, real_score = (functional.compute_vendi_score(x, real.mean(0)) for x in subsets)
         values |= {'vendi': fake_score, 'vendi_ratio': fake_score / real_score}
     if 'ndb' in measures:
         values['ndb'] = functional.compute_ndb(fake, real)
     return values
+
+
+def compare_subsets(fake: Tensor, real: Tensor, k: int) -> functional.NeighborhoodMetrics:
+    """Compare the neighborhoods of the rows that ``select_equal_rows`` returns."""
+    fake, real = (subset.to(get_device()) for subset in _select_equal_subsets(fake, real))
+    return functional.compare_neighborhoods(fake, real, k)
+
+
+def select_equal_rows(row_count: int, other_count: int) -> Tensor:
+    """Return all rows of a set, or a fixed random subset as large as the other set."""
+    if row_count <= other_count:
+        return torch.arange(row_count)
+    return _permute_indices(row_count)[:other_count]
 
 
 def compute_held_out_measures(
@@ -108,6 +127,11 @@ def compute_held_out_measures(
         values['vendi'] = functional.compute_vendi_score(subset, real.mean(0))
     references = {f'{name}_real': value for name, value in values.items()}
     return references | {'held_out_nums': count}
+
+
+def _select_equal_subsets(fake: Tensor, real: Tensor) -> list[Tensor]:
+    count = min(len(fake), len(real))
+    return [x if len(x) == count else x[select_equal_rows(len(x), count)] for x in (fake, real)]
 
 
 def _permute_indices(count: int) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-_NON_CONDITION_FIELDS = ('prefix', 'higher_is_better')
+_NON_CONDITION_FIELDS = ('prefix', 'higher_is_better', 'generated_value_range')
 
 
 class Scores(dict[str, float]):
@@ -45,6 +45,10 @@ class Scores(dict[str, float]):
         """Return the contents of an ``out`` file: the values, and the list ``conditions``."""
         return {**self, 'conditions': self.conditions}
 
+    def to_record(self) -> dict[str, Any]:
+        """Return the entries ``metrics`` and ``conditions`` of a file in a work directory."""
+        return {'metrics': dict(self), 'conditions': self.conditions}
+
     def _split_key(self, key: str) -> tuple[dict[str, Any], str]:
         """Return the record of ``key``, which may be empty, and the text after its prefix."""
         matches = []
@@ -65,17 +69,3 @@ def list_differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> lis
         for name in {**first, **second}
         if first.get(name) != second.get(name)
     ]
-
-
-def format_conditions(record: Mapping[str, Any]) -> str:
-    """Describe a record of ``Scores.conditions`` in one line."""
-    size, channels = record['size'], record['channels']
-    parts = [f'real data {record["real_data"]} of {record["real_count"]:,} samples']
-    if size is None:
-        parts.append(f'points of width {channels}')
-    else:
-        colors = {1: 'gray', 3: 'RGB'}.get(channels, f'{channels} channels')
-        parts += [f'size {size}', colors, f'values in {record["value_range"]}']
-    if record.get('extractor'):
-        parts.append(f'extractor {record["extractor"]}')
-    return f'Conditions of {record["prefix"] or "the metric"}: {", ".join(parts)}.'

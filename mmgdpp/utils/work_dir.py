@@ -9,10 +9,12 @@ from filelock import FileLock, Timeout
 
 from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_atomically, write_json
+from mmgdpp.utils.scores import Scores
 
 FINAL_NAME = 'final.pth'
 PERIODIC_TEMPLATE = 'iter_{}.pth'
 RUN_INFO_NAME = 'run.json'
+VALIDATION_DIRECTORY = 'val_results'
 _FORMAT_VERSION = 1
 _CONFIG_HEADER = b'# The resolved config of this run. Training overwrites this file.\n'
 
@@ -79,11 +81,25 @@ def write_run_info(
     write_json(work_dir / RUN_INFO_NAME, {'format_version': _FORMAT_VERSION, **info})
 
 
-def write_test_result(checkpoint_path: Path, step: int, metrics: Mapping[str, float]) -> None:
+def remove_results_after(directory: Path, step: int) -> None:
+    """Delete the files ``iter_N*`` of steps later than ``step``, which a resumed run repeats."""
+    for path in directory.glob('iter_[0-9]*'):
+        number = path.stem.split('_')[1]
+        if number.isdecimal() and int(number) > step:
+            path.unlink()
+
+
+def write_validation_result(work_dir: Path, step: int, scores: Scores) -> None:
+    """Record the metric values of a validation, with their conditions."""
+    result = {'format_version': _FORMAT_VERSION, 'step': step, **scores.to_record()}
+    write_json(work_dir / VALIDATION_DIRECTORY / f'iter_{step}.json', result)
+
+
+def write_test_result(checkpoint_path: Path, step: int, scores: Scores) -> None:
     """Record a checkpoint's test metrics for the report, if it is in a writable work directory."""
     work_dir = checkpoint_path.parent
     if (work_dir / RUN_INFO_NAME).is_file():
-        result = {'step': step, 'checkpoint': checkpoint_path.name, 'metrics': metrics}
+        result = {'step': step, 'checkpoint': checkpoint_path.name, **scores.to_record()}
         with suppress(OSError):
             path = work_dir / 'test_results' / f'{checkpoint_path.stem}.json'
             write_json(path, {'format_version': _FORMAT_VERSION, **result})

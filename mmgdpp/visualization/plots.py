@@ -2,25 +2,49 @@
 
 import io
 import math
+from collections.abc import Sequence
 
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 from torchvision.utils import make_grid
 
+_MIN_FONT_SIZE = 12
+_MAX_NAME_LENGTH = 24
 
-def render_image_grid(images: Tensor, columns: int | None = None, min_size: int = 0) -> Image.Image:
+
+def render_image_grid(
+    images: Tensor, columns: int | None = None, min_size: int = 0, row_names: Sequence[str] = ()
+) -> Image.Image:
     """Tile images into one RGB image.
 
     Args:
         images: uint8 CPU tensor of shape ``[N, C, H, W]``.
         columns: The number of columns. Defaults to a square grid.
         min_size: Enlarge by an integer factor until each tile is at least this wide.
+        row_names: Text to write to the left of each row, such as its class name.
     """
     grid = make_grid(images, columns or math.ceil(math.sqrt(len(images))), 1, pad_value=128)
     image = Image.fromarray(grid.permute(1, 2, 0).contiguous().numpy())
     scale = max(1, math.ceil(min_size / images.shape[-1]))
-    return image.resize((image.width * scale, image.height * scale), Image.Resampling.NEAREST)
+    image = image.resize((image.width * scale, image.height * scale), Image.Resampling.NEAREST)
+    return _add_row_names(image, row_names) if row_names else image
+
+
+def _add_row_names(grid: Image.Image, names: Sequence[str]) -> Image.Image:
+    import matplotlib
+
+    row_height = grid.height / len(names)
+    font_size = round(max(_MIN_FONT_SIZE, row_height / 4))
+    font = ImageFont.truetype(f'{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf', font_size)
+    names = [' '.join(name.encode(errors='replace').decode().split()) for name in names]
+    names = [x if len(x) <= _MAX_NAME_LENGTH else f'{x[: _MAX_NAME_LENGTH - 1]}…' for x in names]
+    margin = math.ceil(max(map(font.getlength, names))) + font_size
+    image = ImageOps.expand(grid, (margin, 0, 0, 0), 'white')
+    for row, name in enumerate(names):
+        position = margin - font_size / 2, (row + 0.5) * row_height
+        ImageDraw.Draw(image).text(position, name, 'black', font, anchor='rm')
+    return image
 
 
 def render_scatter_plot(fake: Tensor, real: Tensor | None = None) -> Image.Image:

@@ -15,7 +15,7 @@ from PIL import Image
 from torch import Tensor
 
 from mmgdpp.evaluation import functional
-from mmgdpp.evaluation.measures import compute_held_out_measures
+from mmgdpp.evaluation.measures import HIGHER_IS_BETTER, compute_held_out_measures
 from mmgdpp.utils.device import get_device
 from mmgdpp.utils.fileio import write_atomically, write_json
 from mmgdpp.visualization.plots import render_image_grid, render_scatter_plot
@@ -26,6 +26,7 @@ _MIN_TILE_SIZE = 48
 _MAX_CLUSTERS = 24
 _MAX_DISPLAYED_CLUSTERS = 12
 _MAX_EIGENVALUES = 200
+_HIGHER_IS_BETTER = {x: HIGHER_IS_BETTER[x] for x in ('coverage', 'precision', 'near_copies')}
 
 
 def get_grid_columns(image_size: int) -> int:
@@ -38,7 +39,7 @@ def write_snapshot(
     step: int,
     real: Tensor,
     fake: Tensor,
-    displayed: Tensor | None = None,
+    class_rows: Mapping[str, Tensor] | None = None,
     fields: Mapping[str, object] | None = None,
 ) -> Image.Image:
     """Write the sample image and the coverage of pixels or coordinates.
@@ -48,7 +49,7 @@ def write_snapshot(
         step: The number of completed steps.
         real: Real samples as in ``Batch``.
         fake: Generated samples; at least as many as ``real``.
-        displayed: The images for the grid. Defaults to the first of ``fake``.
+        class_rows: A row of images for each class name. The default grid shows ``fake``.
         fields: Additional entries of the JSON file.
 
     Returns:
@@ -58,8 +59,8 @@ def write_snapshot(
         image = render_scatter_plot(fake, real)
     else:
         columns = get_grid_columns(real.shape[-1])
-        displayed = fake[: columns**2] if displayed is None else displayed
-        image = render_image_grid(displayed, columns, _MIN_TILE_SIZE)
+        displayed = torch.cat([*class_rows.values()]) if class_rows else fake[: columns**2]
+        image = render_image_grid(displayed, columns, _MIN_TILE_SIZE, list(class_rows or ()))
     _write_png(_get_path(work_dir, step, '.png'), image)
     real_features = functional.extract_pixel_features(real)
     fake_features = functional.extract_pixel_features(fake[: len(real)])
@@ -84,7 +85,8 @@ def write_coverage(
         read_real: Maps row indices of ``real_features`` to samples as in ``Batch``.
         real_features: Real features of shape ``[M, D]``.
         fake_features: Generated features of the same shape.
-        fields: Additional entries of the JSON file, including ``features``.
+        fields: Additional entries of the JSON file, including ``features``. Its ``conditions``
+            are those of the real data, and become the records of ``Scores``.
     """
     real_features, fake_features = real_features.to(get_device()), fake_features.to(get_device())
     neighborhoods = functional.compare_neighborhoods(fake_features, real_features)
@@ -111,6 +113,12 @@ def write_coverage(
         **compute_held_out_measures(real_features, count, count, ['coverage']),
         **fields,
     }
+    if isinstance(conditions := fields.get('conditions'), dict):
+        prefixes = f'snapshot-{fields["features"]}-{count}', 'snapshot'
+        contents['conditions'] = [
+            {'prefix': prefix, **conditions, 'higher_is_better': _HIGHER_IS_BETTER}
+            for prefix in prefixes
+        ]
     _write_json(_get_path(work_dir, step, '.json'), contents)
 
 
@@ -127,14 +135,6 @@ def write_nearest_images(work_dir: Path, step: int, fake: Tensor, nearest: Tenso
     images = pairs.unflatten(1, (-1, columns)).transpose(0, 1).flatten(0, 2)
     image = render_image_grid(images, columns, _MIN_TILE_SIZE)
     _write_png(_get_path(work_dir, step, '_nearest.png'), image)
-
-
-def remove_snapshots_after(work_dir: Path, step: int) -> None:
-    """Delete the snapshots of steps later than ``step``, which a resumed run repeats."""
-    for path in work_dir.glob('samples/iter_[0-9]*'):
-        number = path.stem.split('_')[1]
-        if number.isdecimal() and int(number) > step:
-            path.unlink()
 
 
 def _find_missed_clusters(real_features: Tensor, is_covered: Tensor) -> list[Tensor]:

@@ -6,11 +6,12 @@ import pytest
 import torch
 import torch_fidelity
 from helpers import get_error_message, read_files, run_command, train_model
+from PIL import Image
 from torchvision.transforms.functional import gaussian_blur
 
 from mmgdpp import plugin
 from mmgdpp.apis.eval import evaluate_samples
-from mmgdpp.datasets import Digits, ImageFolder
+from mmgdpp.datasets import Digits, ImageFolder, compute_content_digest
 
 
 def save_array(path, samples):
@@ -37,7 +38,7 @@ def test_input_formats_are_equivalent(checkpoint, photos, tmp_path):
     real_archive = shutil.make_archive(tmp_path / 'real', 'zip', photos)
     real_array = save_array(tmp_path / 'real.npy', ImageFolder(photos, 24).read(np.arange(48)))
     expected, *results = (
-        evaluate_samples(generated, real, features='pixels')
+        evaluate_samples(generated, real, features='pixels', per_class=False)
         for generated, real in [
             (checkpoint, photos),
             (tmp_path / 'samples', real_archive),
@@ -55,14 +56,89 @@ def test_command_prints_table_and_writes_json(photos, tmp_path, capsys):
     for count in (48, 20):  # The second call replaces the first result.
         run_command('eval', photos, photos, '--features', 'pixels', '-n', count, '--out', out)
     result = json.loads(out.read_text())
+    (record,) = result.pop('conditions')
     assert {key.partition('/')[0] for key in result} == {'pixels-20'}
+    expected = {'size': 24, 'channels': 3, 'value_range': [0, 255], 'extractor': 'pixels'}
+    expected['real_data'] = compute_content_digest(ImageFolder(photos))[:16]
+    assert expected.items() <= record.items()
+    assert [record['higher_is_better'][name] for name in ('fid', 'coverage')] == [False, True]
     values = strip_prefix(result)
     assert values['fid'] == pytest.approx(0, abs=1e-4)
     for name in ('precision', 'recall', 'coverage', 'near_copies'):
         assert values[name] == 1
     assert (values['real_nums'], values['held_out_nums']) == (20, 20)
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    output = capsys.readouterr().out
+    assert f'{record["real_data"]} of 48 samples, size 24, RGB, values in [0, 255]' in output
+    rows = [line.split() for line in output.splitlines()]
+    assert ['cats', '1.00', '1.00', '(1.00)'] in [row[:4] for row in rows]
     assert ['coverage', '1', f'{values["coverage_real"]:.4g}'] in rows
+
+
+def test_size_and_listing_ignore_single_files(photos, tmp_path):
+    generated = shutil.copytree(photos / 'cats', tmp_path / 'generated')
+    Image.new('RGB', (8, 8)).save(generated / '-first.png')
+    (generated / 'logo.svg').write_text('<svg/>')
+    options = {'features': 'pixels', 'measures': ['fid']}
+    assert evaluate_samples(generated, photos, **options).conditions[0]['size'] == 24
+    (generated / 'poster.psd').touch()
+    assert '--ignore-suffixes' in get_error_message('eval', generated, photos)
+    assert 'pixels-17/fid' in evaluate_samples(
+        generated, photos, **options, ignore_suffixes=['psd']
+    )
+
+
+def test_inputs_share_one_value_range(tmp_path):
+    images = torch.randint(256, (20, 3, 8, 8), dtype=torch.uint8)
+    bright = images // 2 + 128
+    arrays = {'a': bright, 'b': images, 'c': bright / 127.5 - 1, 'd': images / 127.5 - 1}
+    arrays['e'] = images / 255
+    paths = {name: save_array(tmp_path / f'{name}.npy', array) for name, array in arrays.items()}
+
+    def compute_scores(names, **options):
+        return evaluate_samples(*map(paths.get, names), features='pixels', **options)
+
+    expected = compute_scores('ab')
+    assert compute_scores('cb', value_range=(-1, 1)) == compute_scores('ad') == expected
+    assert compute_scores('ce', value_range=(-1, 1), real_value_range=(0, 1)) == expected
+    scores = compute_scores('cd', value_range=(-1, 1))
+    assert scores == expected and scores.conditions[0]['value_range'] == [-1, 1]
+    message = get_error_message('eval', paths['c'], paths['d'])
+    assert 'c.npy seem to be in [0, 1]' in message and 'Set --value-range' in message
+
+
+def test_deep_image_directories_share_one_value_range(tmp_path):
+    for name, maximum in (('dark', 4000), ('real', 65535)):
+        (tmp_path / name).mkdir()
+        for index, pixels in enumerate(np.random.randint(maximum, size=(4, 8, 8), dtype=np.uint16)):
+            Image.fromarray(pixels).save(tmp_path / name / f'{index}.png')
+    paths = tmp_path / 'dark', tmp_path / 'real'
+    assert 'seem to be in [0, 4095]' in get_error_message('eval', *paths)
+    scores = evaluate_samples(*paths, features='pixels', value_range=(0, 65535))
+    assert scores['pixels-4/fid'] > 192 * 0.4**2
+
+
+def test_class_directories_and_npz_have_labels(photos, tmp_path):
+    generated = shutil.copytree(photos / 'owls', tmp_path / 'generated/cats').parent
+    shutil.copytree(photos / 'dogs', generated / 'dogs')
+    images = ImageFolder(generated, 24).read(np.arange(32))
+    np.savez(tmp_path / 'generated.npz', images=images, labels=np.arange(32) // 16)
+    scores = evaluate_samples(generated, photos, features='pixels')
+    assert evaluate_samples(tmp_path / 'generated.npz', photos, features='pixels') == scores
+    expected = {'class_ratio/cats': 0, 'class_ratio/dogs': 1.5, 'class_ratio/owls': 1.5}
+    expected |= {'label_accuracy': 0.5, 'label_accuracy/cats': 0, 'label_accuracy_real': 1}
+    expected |= {'coverage/cats': 0, 'coverage/dogs': 1, 'fid/dogs': 0, 'probe_accuracy': 1}
+    expected |= {'near_copies/dogs': 1, 'near_copies_real/dogs': 0}
+    assert {key: scores[f'pixels-32/{key}'] for key in expected} == pytest.approx(
+        expected, abs=1e-3
+    )
+
+
+def test_weak_probe_gives_no_figure(tmp_path):
+    path = tmp_path / 'noise.npz'
+    np.savez(path, points=np.random.default_rng(0).normal(size=(60, 4)), labels=np.arange(60) % 3)
+    measures = {key.split('/')[1] for key in evaluate_samples(path, path)}
+    assert 'probe_accuracy' in measures
+    assert not measures & {'class_ratio', 'label_accuracy', 'synthetic_train_accuracy'}
 
 
 def test_points_default_to_coordinates(tmp_path):
@@ -89,7 +165,10 @@ def test_invalid_input_exits_without_modifying_files(checkpoint, photos, tmp_pat
         ([data, single], 'single.npy has 1 sample'),
         ([points, data], 'samples have shape [2]'),
         ([points, points, '--features', 'dinov2'], 'need images'),
-        ([checkpoint, data, '--size', 8], 'Omit --size'),
+        ([data, points], 'points.npy has points of shape [2]'),
+        ([points, points, '--size', 8], '--size and --channels do not apply'),
+        ([data, data, '--value-range', 0, 1], '--value-range does not apply'),
+        ([data, data, '--value-range', 1, 0], 'ascending order'),
         ([data, data, '-n', 1], '-n must be >= 2'),
         ([data, data, '--features', 'dino'], "Unknown --features 'dino'"),
         ([data, data, '--measures', 'fdi'], 'Unknown --measures'),

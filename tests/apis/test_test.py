@@ -25,6 +25,11 @@ def test_model_and_size_come_from_checkpoint(kind, options, photos, tmp_path):
     assert metrics['pixels-16/kid'] == pytest.approx(expected)
     result = json.loads((tmp_path / 'test_results/final.json').read_text())
     assert (result['step'], result['metrics']) == (12, metrics)
+    validation = json.loads((tmp_path / 'val_results/iter_12.json').read_text())
+    assert result['conditions'] == validation['conditions'] == metrics.conditions
+    conditions = metrics.get_conditions('pixels-16/kid')
+    assert (conditions['size'], conditions['real_count']) == (options.get('size', 16), 48)
+    assert metrics.is_higher_better('pixels-16/kid') is False
 
 
 def test_out_overwrites_only_earlier_metrics(photos, tmp_path):
@@ -38,4 +43,4 @@ def test_out_overwrites_only_earlier_metrics(photos, tmp_path):
     assert read_files(tmp_path) | read_files(photos) == files
     for _ in range(2):
         metrics = plugin.evaluate(cfg, tmp_path / 'final.pth', tmp_path / 'metrics.json')
-    assert json.loads((tmp_path / 'metrics.json').read_text()) == metrics
+    assert json.loads((tmp_path / 'metrics.json').read_text()) == metrics.to_json()

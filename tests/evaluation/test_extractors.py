@@ -13,9 +13,10 @@ from replay import (
     write_tiny_timm_weights,
 )
 
+from mmgdpp.core.timm_loader import load_timm_model
 from mmgdpp.datasets import Digits
 from mmgdpp.errors import InputError
-from mmgdpp.evaluation.extractors import ExtractorSpec
+from mmgdpp.evaluation.extractors import DINOV2_MODELS, ExtractorSpec
 
 
 def test_timm_weights_load_lazily_and_from_file(tmp_path, monkeypatch):
@@ -75,3 +76,14 @@ def test_pretrained_name_includes_input_size(arguments, expected):
 def test_invalid_options_are_rejected(arguments, message):
     with pytest.raises(InputError, match=message):
         ExtractorSpec(*arguments).build(Digits(8))
+
+
+def test_dinov2_at_224_uses_published_position_embedding():
+    """Downloads DINOv2. Its code samples the 37x37 grid bicubically, at a scale of 16.1 / 37."""
+    trained = load_timm_model(DINOV2_MODELS['dinov2']).pos_embed.detach()[0]
+    actual = ExtractorSpec('dinov2', 224).build(Digits(8)).network.pos_embed.detach()[0]
+    positions = (torch.arange(16) + 0.5) * 2 / 16.1 - 1
+    grid = torch.stack(torch.meshgrid(positions, positions, indexing='xy'), 2)[None]
+    maps = trained[1:].T.reshape(1, -1, 37, 37)
+    expected = torch.nn.functional.grid_sample(maps, grid, 'bicubic', 'border', False)
+    torch.testing.assert_close(actual, torch.cat([trained[:1], expected[0].flatten(1).T]))

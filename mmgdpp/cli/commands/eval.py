@@ -3,11 +3,14 @@
 import argparse
 
 from mmgdpp.cli import arguments
+from mmgdpp.utils import score_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('generated', help='a directory, a .zip, a .npy array or a .pth checkpoint')
-    parser.add_argument('real', help='a directory, a .zip or a .npy array')
+    parser.add_argument(
+        'generated', help='as REAL, or a .pth checkpoint, or an exported .pt2 or .onnx generator'
+    )
+    parser.add_argument('real', help='a directory, a .zip, or a .npy or .npz array')
     parser.add_argument('--out', metavar='FILE.json', help='also write the metric values here')
     arguments.add_overwrite_argument(parser)
     parser.add_argument(
@@ -26,6 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--size', type=int, help='the image size to compare at (default: the generated size)'
     )
     parser.add_argument('--channels', type=int, choices=[1, 3], help='compare in gray or RGB')
+    for flag, description in (
+        ('--value-range', 'black and white in inputs that are not 8-bit (default: inferred)'),
+        ('--real-value-range', 'the same for REAL, if it differs'),
+    ):
+        parser.add_argument(flag, type=float, nargs=2, metavar=('LOW', 'HIGH'), help=description)
+    parser.add_argument(
+        '--ignore-suffixes', nargs='+', default=[], metavar='SUFFIX', help='skip such files'
+    )
+    parser.add_argument(
+        '--ignore-labels', dest='per_class', action='store_false', help='omit the class measures'
+    )
     parser.add_argument(
         '--input-size', type=int, metavar='SIZE', help="the feature extractor's input size"
     )
@@ -38,28 +52,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=arguments.parse_seed,
         default=0,
         metavar='N',
-        help="a checkpoint's noise seed",
+        help="a generator's noise seed",
     )
 
 
 def run_command(args: argparse.Namespace) -> None:
     from mmgdpp.apis.eval import evaluate_samples
 
-    names = ('features', 'measures', 'count', 'size', 'channels', 'input_size', 'weights', 'k')
-    options = {name: getattr(args, name) for name in (*names, 'overwrite')}
-    result = evaluate_samples(args.generated, args.real, args.out, seed=args.seed, **options)
-    print(_format_table(result))
-
-
-def _format_table(result: dict[str, float]) -> str:
-    prefix = next(iter(result)).rpartition('/')[0]
-    values = {key.rpartition('/')[2]: value for key, value in result.items()}
-    rows = [(prefix, 'generated', 'held-out real')]
-    for name, value in values.items():
-        if not name.endswith(('_real', '_nums')):
-            reference = values.get(f'{name}_real')
-            rows.append((name, f'{value:.4g}', '' if reference is None else f'{reference:.4g}'))
-    rows.append(('samples', prefix.rpartition('-')[2], str(values.get('held_out_nums', ''))))
-    width = max(len(row[0]) for row in rows)
-    lines = [f'{name:<{width}} {value:>11} {reference:>14}' for name, value, reference in rows]
-    return '\n'.join([*lines, f'Compared with {values["real_nums"]:,} real samples.'])
+    options = {key: x for key, x in vars(args).items() if key not in ('run_command', 'parser')}
+    scores = evaluate_samples(**options)
+    record = scores.conditions[0]
+    prefix = record['prefix']
+    print(*score_tables.format_measure_table(scores, prefix), sep='\n')
+    if class_lines := score_tables.format_class_table(scores, prefix):
+        print('', *class_lines, '', sep='\n')
+    print(f'Compared with {scores[f"{prefix}/real_nums"]:,} real samples.')
+    print(score_tables.format_conditions(record))

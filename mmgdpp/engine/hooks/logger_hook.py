@@ -18,6 +18,7 @@ from tqdm.contrib import DummyTqdmFile
 
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.engine.hooks.runtime_info_hook import needs_step_history
+from mmgdpp.engine.hooks.score_hook import omit_class_values
 
 
 @HOOKS.register_module()
@@ -102,12 +103,13 @@ class ProgressHook(LoggerHook, TrainingHook):
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float]) -> None:
         """Log the validation metrics at the current step."""
+        metrics = omit_class_values(runner, metrics)
         runner.logger.info(f'Validation at step {runner.iter}  {_format_values(metrics)}')
         runner.visualizer.add_scalars(metrics, step=runner.iter)
 
     def after_test_epoch(self, runner: Runner, metrics: dict[str, float]) -> None:
         """Log the test metrics."""
-        runner.logger.info(f'Test  {_format_values(metrics)}')
+        runner.logger.info(f'Test  {_format_values(omit_class_values(runner, metrics))}')
 
 
 def _format_values(values: dict[str, float]) -> str:

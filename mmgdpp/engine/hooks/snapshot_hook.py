@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 from mmagic.registry import HOOKS
 from mmengine.dist import master_only
 from mmengine.runner import Runner
@@ -16,12 +15,14 @@ from mmgdpp.datasets import BatchDataset, Digits, MNISTImages, StackedMNIST
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.errors import InputError
+from mmgdpp.evaluation.conditions import describe_real_data
 from mmgdpp.evaluation.memorization import MAX_TRAINING_IMAGES, TrainingImageIndex
 from mmgdpp.evaluation.metrics import FeatureMetrics
-from mmgdpp.models.conditioning import get_class_names, get_generated_classes
+from mmgdpp.models.conditioning import get_generated_classes
 from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.model_wrappers import unwrap_module
 from mmgdpp.utils.seeding import use_stream_seed
+from mmgdpp.utils.work_dir import remove_results_after
 from mmgdpp.visualization import snapshots
 
 # Pixel coverage rewards blur, so it supports a claim only on these datasets.
@@ -59,7 +60,7 @@ class SnapshotHook(TrainingHook):
     @master_only
     def before_train(self, runner: Runner) -> None:
         """Delete the snapshots of steps that this run repeats."""
-        snapshots.remove_snapshots_after(Path(runner.work_dir), runner.iter)
+        remove_results_after(Path(runner.work_dir, 'samples'), runner.iter)
         self._is_active = hasattr(unwrap_module(runner.model), 'noise_fn')
 
     def after_train_iter(self, runner: Runner, batch_idx: int, **_: object) -> None:
@@ -82,6 +83,8 @@ class SnapshotHook(TrainingHook):
             self._write_snapshot(runner, runner.iter)
         fake_features, real = metric.latest_features
         fields: dict[str, object] = {'features': metric.spec.name, **self._memorization_values}
+        conditions = describe_real_data(metric.dataset, get_generated_classes(metric.model))
+        fields['conditions'] = conditions | metric.spec.describe(real.extractor)
         if metric.k == 5 and 'coverage_real' in real.held_out_values:
             fields |= {key: real.held_out_values[key] for key in ('coverage_real', 'held_out_nums')}
         count = min(len(real.indices), self.num_samples)
@@ -112,16 +115,17 @@ class SnapshotHook(TrainingHook):
         )
         try:
             real = _read_samples(dataset, indices)
+            conditions = describe_real_data(dataset, get_generated_classes(sampler.model))
             if has_images:
                 self._check_memorization(runner, step, fake, dataset, trained_count)
         except InputError as error:  # The training loop reports this file, after saving.
             runner.logger.warning(f'No snapshot at step {step}. {error}')
             return
-        fields: dict[str, object] = {**self._memorization_values}
+        fields: dict[str, object] = {**self._memorization_values, 'conditions': conditions}
         if has_photographs:
             fields['no_claim_reason'] = _get_no_claim_reason(runner)
-        displayed = _draw_class_rows(sampler)
-        image = snapshots.write_snapshot(Path(runner.work_dir), step, real, fake, displayed, fields)
+        rows = _draw_class_rows(sampler) if has_images else None
+        image = snapshots.write_snapshot(Path(runner.work_dir), step, real, fake, rows, fields)
         _log_image(runner, image, step)
         self._latest_step = step
 
@@ -173,18 +177,16 @@ def _get_no_claim_reason(runner: Runner) -> str:
     if (metric := _find_pretrained_metric(runner)) is None:
         return (
             'Validation has no FeatureMetrics on pretrained features that training does not use. '
-            "Add one, such as features='dinov2', or score the checkpoint with `mmgdpp eval`."
+            "Add one, such as features='dinov2', or score the checkpoint with `mmgdpp test`."
         )
     return metric.skip_reason or f'{metric.spec.name} features are computed only at validation.'
 
 
-def _draw_class_rows(sampler: Sampler) -> Tensor | None:
+def _draw_class_rows(sampler: Sampler) -> dict[str, Tensor]:
     """Draw a row of samples for each of a conditional model's first ten classes."""
     columns = snapshots.get_grid_columns(sampler.shape[-1])
-    names = get_class_names(sampler.model)
-    labels = [names[i] for i in get_generated_classes(sampler.model)[: snapshots.GRID_COLUMNS]]
-    rows = [Sampler(sampler.model, label=label).draw_samples(columns) for label in labels]
-    return torch.cat(rows) if rows else None
+    names = [sampler.class_names[index] for index in sampler.classes[: snapshots.GRID_COLUMNS]]
+    return {name: Sampler(sampler.model, label=name).draw_samples(columns) for name in names}
 
 
 def _log_image(runner: Runner, image: Image.Image, step: int) -> None:

@@ -10,6 +10,7 @@ _TILE_SIZE = 1024
 _GPU_TILE_SIZE = 8192
 # Distances are computed from squared norms, whose float32 rounding exceeds a narrow 2-D mode.
 _MAX_FLOAT64_WIDTH = 64
+_ROUNDING_UNITS = 16
 
 
 @dataclass(frozen=True)
@@ -17,17 +18,22 @@ class NeighborhoodMetrics:
     """How two sets of features fall in each other's k-nearest-neighbor balls.
 
     Attributes:
-        precision: The fraction of generated samples in a real ball (Kynkäänniemi et al. 2019).
-        recall: The fraction of real samples in a generated ball.
+        recall: The fraction of real samples in a generated ball (Kynkäänniemi et al. 2019).
         density: The mean number of real balls that contain a generated sample, divided by k
             (Naeem et al. 2020).
+        is_precise: For each generated sample, whether a real ball contains it.
         is_covered: For each real sample, whether its ball contains a generated one.
     """
 
-    precision: float
     recall: float
     density: float
+    is_precise: Tensor
     is_covered: Tensor
+
+    @property
+    def precision(self) -> float:
+        """The fraction of generated samples that are in a real ball."""
+        return float(self.is_precise.float().mean())
 
     @property
     def coverage(self) -> float:
@@ -48,16 +54,19 @@ def compare_neighborhoods(fake: Tensor, real: Tensor, k: int = 5) -> Neighborhoo
     origin = real.mean(0)
     fake, real = _append_norms(fake, origin), _append_norms(real, origin)
     fake_radii, real_radii = _compute_squared_radii(fake, k), _compute_squared_radii(real, k)
-    ball_counts = fake.new_zeros(len(fake))
+    # Density excludes a ball's surface, where a copy of its k-th neighbor lies up to rounding.
+    margins = _ROUNDING_UNITS * torch.finfo(real.dtype).eps * (real[:, -2] + real_radii)
+    ball_counts, is_precise = fake.new_zeros(len(fake)), fake.new_zeros(len(fake), dtype=torch.bool)
     is_covered, is_recalled = real.new_zeros(2, len(real), dtype=torch.bool)
     for rows, columns, distances in _iter_distance_tiles(real, fake):
         is_recalled[rows] |= (distances - fake_radii[columns]).amin(1) <= 0
         is_covered[rows] |= distances.amin(1) <= real_radii[rows]
-        ball_counts[columns] += distances.le_(real_radii[rows, None]).sum(0)
+        is_precise[columns] |= distances.sub_(real_radii[rows, None]).amin(0) <= 0
+        ball_counts[columns] += distances.lt_(-margins[rows, None]).sum(0)
     return NeighborhoodMetrics(
-        precision=float((ball_counts > 0).float().mean()),
         recall=float(is_recalled.float().mean()),
         density=float(ball_counts.mean()) / k,
+        is_precise=is_precise.cpu(),
         is_covered=is_covered.cpu(),
     )
 

@@ -1,8 +1,8 @@
 """The base class of metrics that draw their own samples."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -38,10 +38,12 @@ class SampleMetric(BaseMetric):
             deferred to the first evaluation, so that a shorter run loads nothing.
 
     Attributes:
+        higher_is_better: The direction of each measure that has one, or one for all measures.
         skip_reason: Why an evaluation returned no values, or None.
     """
 
     SAMPLER_MODE = 'self-sampled'
+    higher_is_better: ClassVar[Mapping[str, bool] | bool] = {}
 
     def __init__(
         self,
@@ -101,7 +103,7 @@ class SampleMetric(BaseMetric):
         if (step := self.get_training_step()) is not None and step < self.min_steps:
             self.skip_reason = (
                 f'Validation skips {self.prefix} before step {self.min_steps}. Train longer, or '
-                'score the checkpoint with `mmgdpp test` or `mmgdpp eval`.'
+                'score the checkpoint with `mmgdpp test`.'
             )
             print_log(self.skip_reason, 'current')
             return {}
@@ -111,6 +113,10 @@ class SampleMetric(BaseMetric):
             self._is_set_up = True
         values = self.compute_metrics()
         return {f'{self.prefix}/{name}': to_serializable(value) for name, value in values.items()}
+
+    def get_conditions(self) -> dict[str, Any]:
+        """Return the options that change the meaning of the values; see ``Scores``."""
+        return {'sample_count': self.fake_nums}
 
     def get_training_step(self) -> int | None:
         """Return the number of completed training steps, or None outside training."""

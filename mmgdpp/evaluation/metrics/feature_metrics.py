@@ -5,6 +5,7 @@ from functools import cached_property
 from logging import WARNING
 from typing import Any
 
+import numpy as np
 from mmagic.registry import METRICS
 from mmengine import print_log
 from mmengine.dist import all_gather_object
@@ -12,17 +13,14 @@ from torch import Tensor, nn
 
 from mmgdpp.datasets.base import fetch_batch
 from mmgdpp.errors import WeightsUnavailableError
-from mmgdpp.evaluation import memorization
 from mmgdpp.evaluation.chunks import map_chunks
+from mmgdpp.evaluation.class_measures import match_labels
 from mmgdpp.evaluation.extractors import Extractor, ExtractorSpec
-from mmgdpp.evaluation.measures import (
-    NEIGHBORHOOD_MEASURES,
-    check_measures,
-    compute_measures,
-)
+from mmgdpp.evaluation.measures import HIGHER_IS_BETTER, NEIGHBORHOOD_MEASURES, check_measures
+from mmgdpp.evaluation.memorization import MAX_QUERIES
 from mmgdpp.evaluation.metrics.base import SampleMetric
-from mmgdpp.evaluation.real_features import RealFeatures, load_real_features
-from mmgdpp.models.conditioning import get_generated_classes
+from mmgdpp.evaluation.scorer import GeneratedSamples, Scorer, list_real_classes
+from mmgdpp.models.conditioning import get_class_names, get_generated_classes
 from mmgdpp.models.sampling import Sampler
 
 
@@ -30,8 +28,8 @@ from mmgdpp.models.sampling import Sampler
 class FeatureMetrics(SampleMetric):
     """FID, KID, IS, precision, recall, density, coverage, Vendi, NDB and near copies.
 
-    Keys name the extractor and the sample count, as in ``dinov2_98px-2000/fid``. Only values
-    with the same prefix are comparable.
+    Keys name the extractor and the sample count, as in ``dinov2_98px-2000/fid``. A conditional
+    model also gets the accuracies of ``ClassReference``, and values such as ``fid/<class>``.
 
     Args:
         features: ``'dinov2'``, ``'inception'``, ``'pixels'``, ``'classifier'``, a timm model
@@ -44,12 +42,15 @@ class FeatureMetrics(SampleMetric):
         held_out: Also score held-out real samples, as ``<measure>_real``.
         optional: Download the weights at first use, and skip the metric with a warning if that
             fails.
+        per_class: False omits the values that use a conditional model's labels.
         **kwargs: As for ``SampleMetric``.
 
     Attributes:
-        latest_features: The generated and real features of the latest evaluation, or None if it
-            was skipped.
+        latest_features: The generated features of the latest evaluation and the scorer that holds
+            the real ones, or None if it was skipped.
     """
+
+    higher_is_better = HIGHER_IS_BETTER
 
     def __init__(
         self,
@@ -61,6 +62,7 @@ class FeatureMetrics(SampleMetric):
         input_size: int | None = None,
         held_out: bool = True,
         optional: bool = False,
+        per_class: bool = True,
         **kwargs: Any,
     ) -> None:
         check_measures(measures, k)
@@ -68,9 +70,9 @@ class FeatureMetrics(SampleMetric):
         self.default_prefix = f'{self.spec.name}-{"all" if fake_nums == -1 else int(fake_nums)}'
         super().__init__(fake_nums, **kwargs)
         self.measures, self.k, self.held_out = measures, k, held_out
-        self.optional = optional
-        self.latest_features: tuple[Tensor, RealFeatures] | None = None
-        self._real_features: RealFeatures | None = None
+        self.optional, self.per_class = optional, per_class
+        self.latest_features: tuple[Tensor, Scorer] | None = None
+        self._scorer: Scorer | None = None
 
     def setup(self) -> None:
         if self.optional and not self.spec.weights:
@@ -83,30 +85,38 @@ class FeatureMetrics(SampleMetric):
         count = self.fake_nums
         if (extractor := self._extractor) is None:
             return {}
-        if self._real_features is None:
-            self._real_features = load_real_features(
-                extractor,
-                self.dataset,
-                self.select_real_indices(count),
-                count if self.held_out else 0,
-                self.measures,
-                self.k,
-                get_generated_classes(self.model),
-            )
-        real = self._real_features
+        self._scorer = self._scorer or Scorer(
+            extractor,
+            self.dataset,
+            self.select_real_indices(count),
+            count if self.held_out else 0,
+            self.measures,
+            self.k,
+            get_generated_classes(self.model),
+        )
         fake = map_chunks(
             lambda i, j: extractor.extract_features(sampler.draw_chunk(i, j).samples),
             count,
             'Generated',
         )
-        self.latest_features, self.skip_reason = (fake, real), None
-        values = compute_measures(
-            fake, real.features, self.measures, self.k, extractor.compute_logits
-        )
-        if 'near_copies' in self.measures:
-            chunks = sampler.iter_chunks(min(count, memorization.MAX_QUERIES))
-            values |= self._index.summarize(self._index.search(x.samples for x in chunks))
-        return values | real.held_out_values | {'real_nums': len(real.indices)}
+        self.latest_features, self.skip_reason = (fake, self._scorer), None
+        query_rows = np.arange(min(count, MAX_QUERIES))
+        batches = (batch.samples for batch in sampler.iter_chunks(len(query_rows)))
+        samples = GeneratedSamples(fake, self._draw_labels(sampler), query_rows, batches)
+        return self._scorer.score(samples).values
+
+    def get_conditions(self) -> dict[str, Any]:
+        extractor = self.spec.describe(self._scorer.extractor) if self._scorer else {}
+        return super().get_conditions() | extractor | {'k': self.k}
+
+    def _draw_labels(self, sampler: Sampler) -> Tensor | None:
+        """Return the real class index of each generated sample, if the model is conditional."""
+        if not (self.per_class and sampler.classes):
+            return None
+        labels = sampler.draw_inputs(self.fake_nums)[1]
+        assert labels is not None
+        class_names = get_class_names(self.model)
+        return match_labels(labels.cpu(), class_names, list_real_classes(self.dataset))
 
     @cached_property
     def _extractor(self) -> Extractor | None:
@@ -123,7 +133,3 @@ class FeatureMetrics(SampleMetric):
             print_log(f'Skipping {self.prefix}. {self.skip_reason}', 'current', WARNING)
             return None
         return extractor
-
-    @cached_property
-    def _index(self) -> memorization.TrainingImageIndex:
-        return memorization.TrainingImageIndex(self.dataset)

@@ -32,6 +32,7 @@ class InferenceViaOptimization(SampleMetric):
     """
 
     default_prefix = 'ivo'
+    higher_is_better = False
 
     def __init__(
         self, real_nums: int = 256, restarts: int = 3, steps: int = 50, **kwargs: Any

@@ -1,6 +1,6 @@
 """The deep-LDA probe of the LD-GAN paper's Fig. 4b."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from mmagic.registry import METRICS
@@ -33,6 +33,7 @@ class LDAProbe(SampleMetric):
     """
 
     default_prefix = 'probe'
+    higher_is_better: ClassVar = {'extra': False}
 
     def __init__(self, fake_nums: int = 10000, steps: int = 300, **kwargs: Any) -> None:
         super().__init__(fake_nums, **kwargs)

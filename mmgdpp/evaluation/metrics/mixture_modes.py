@@ -1,6 +1,6 @@
 """Mode coverage of a Gaussian mixture."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from mmagic.registry import METRICS
 
@@ -21,6 +21,7 @@ class MixtureModes(SampleMetric):
     """
 
     default_prefix = 'mixture'
+    higher_is_better: ClassVar = {'modes': True, 'high_quality': True, 'kl': False}
 
     def __init__(self, fake_nums: int = 2500, **kwargs: Any) -> None:
         super().__init__(fake_nums, **kwargs)

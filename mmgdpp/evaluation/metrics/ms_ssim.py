@@ -22,6 +22,7 @@ class MultiScaleStructureSimilarity(SampleMetric):
     """
 
     default_prefix = 'ms-ssim'
+    higher_is_better = False
 
     def __init__(
         self,

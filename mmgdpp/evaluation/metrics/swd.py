@@ -38,6 +38,7 @@ class SlicedWassersteinDistance(SampleMetric):
     """
 
     default_prefix = 'swd'
+    higher_is_better = False
 
     def __init__(
         self,

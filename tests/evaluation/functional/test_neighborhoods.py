@@ -36,3 +36,10 @@ def test_coverage_equals_mode_fraction(mode_count, expected):
     fake, real = sample_mixture('ring', 3000, mode_count)[1], sample_mixture('ring', 3000)[1]
     coverage = neighborhoods.compare_neighborhoods(fake, real).coverage
     assert coverage == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize('width', [3, 384])
+def test_density_of_copies_is_one(width):
+    real = 3 * torch.randn(1100, width) + 5
+    result = neighborhoods.compare_neighborhoods(real[torch.randperm(1100)], real)
+    assert result.density == pytest.approx(1, abs=2e-3)

@@ -1,12 +1,19 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import torch
 from helpers import train_model
 from replay import (
+    ALL_DIGITS,
     build_conditional_digit_model,
     build_digit_models,
     build_replay_model,
     evaluate_metric,
 )
+
+from mmgdpp.datasets import Digits
+from mmgdpp.evaluation.metrics import ClassModes
 
 
 def test_real_stacked_mnist_has_every_mode(published):
@@ -30,3 +37,11 @@ def test_label_accuracy_of_replayed_and_untrained_models(photos, tmp_path):
     assert evaluate_metric(cfg, untrained, dataset)['label_accuracy'] < 0.6
     perfect = build_conditional_digit_model(replay=True)
     assert evaluate_metric({**cfg, 'fake_nums': 500}, perfect)['label_accuracy'] > 0.97
+
+
+def test_weak_classifier_gives_no_figure():
+    dataset = Digits(16)
+    dataset.images, dataset.labels = dataset.images[:40], torch.arange(40) % 3
+    metric = ClassModes(fake_nums=16)
+    metric.prepare(build_replay_model(ALL_DIGITS), SimpleNamespace(dataset=dataset))
+    assert list(metric.evaluate()) == ['classes/classifier_accuracy']

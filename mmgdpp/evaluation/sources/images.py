@@ -1,0 +1,62 @@
+"""The images in a directory or a zip archive."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+from statistics import median_low
+
+import numpy as np
+
+from mmgdpp.datasets import ImageFolder
+from mmgdpp.datasets.bit_depth import ValueRange
+from mmgdpp.evaluation.prefetch import map_index_batches, split_indices
+from mmgdpp.evaluation.sources.base import SampleSource
+from mmgdpp.utils.log import log_message
+
+_MAX_DEFAULT_SIZE = 1024
+_IMAGE_CACHE_GB = 0.25
+_HEADERS_PER_BATCH = 1024
+_VECTOR_SUFFIXES = ('.eps', '.svg')  # Logos and plots, which are never samples.
+
+
+class ImageSource(SampleSource):
+    """An ``ImageFolder`` whose size and value range are chosen after its files are listed.
+
+    Args:
+        path: The directory or archive.
+        ignore_suffixes: As for ``ImageFolder``.
+    """
+
+    def __init__(self, path: Path, ignore_suffixes: Sequence[str] = ()) -> None:
+        self.root = path
+        suffixes = [*ignore_suffixes, *_VECTOR_SUFFIXES]
+        self._open_folder = partial(ImageFolder, path, ignore_suffixes=suffixes)
+        self._listing = self._open_folder(cache_gb=0)
+        self.value_type, self._inferred_range = self._listing.find_value_range()
+
+    @cached_property
+    def dataset(self) -> ImageFolder:
+        limits = self.value_range
+        value_range = None if limits is None or limits.inferred else (limits.low, limits.high)
+        return self._open_folder(self.shape[-1], self.shape[0], _IMAGE_CACHE_GB, value_range)
+
+    def infer_shape(self) -> tuple[int, ...]:
+        """Return the RGB shape of the median shorter side, which no single file determines."""
+        batches = split_indices(np.arange(len(self._listing)), _HEADERS_PER_BATCH)
+        sides = list(chain(*map_index_batches(partial(_read_sides, self._listing), batches)))
+        size = min(median_low(sides), _MAX_DEFAULT_SIZE)
+        if min(sides) < max(sides):
+            log_message(
+                f'The images in {self.root} have shorter sides from {min(sides)} to {max(sides)}, '
+                f'so they are compared at size {size}.'
+            )
+        return 3, size, size
+
+    def infer_value_range(self) -> ValueRange:
+        assert self._inferred_range is not None
+        return self._inferred_range
+
+
+def _read_sides(dataset: ImageFolder, indices: np.ndarray) -> list[int]:
+    return [min(dataset.read_source_size(index)) for index in indices.tolist()]
