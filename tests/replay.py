@@ -12,6 +12,7 @@ from torch import nn
 from mmgdpp import plugin
 from mmgdpp.datasets.base import fetch_batch
 from mmgdpp.datasets.mixtures import build_mixture
+from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.models.data_preprocessors import BatchPreprocessor, PointPreprocessor
 
 TINY_TIMM_MODEL = 'test_efficientnet.r160_in1k'
@@ -86,7 +87,7 @@ def disable_downloads(monkeypatch):
 
 def build_conditional_digit_model(replay):
     """Return an untrained conditional LD-GAN, or one that replays the requested digit class."""
-    cfg = plugin.load_config('mmgdpp::ldgan/ldgan-cond_digits.py').model
+    cfg = resolve_config(plugin.load_config('mmgdpp::ldgan/ldgan-cond_digits.py')).model
     cfg.generator.output_scale = cfg.discriminator.input_scale = 16
     if not replay:
         return MODELS.build(cfg)

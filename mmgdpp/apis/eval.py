@@ -55,8 +55,8 @@ def evaluate_samples(
             ``near_copies`` for images and ``is`` for ``'inception'``.
         count: The maximum number of samples on each side. Defaults to all; a generator draws as
             many as there are real ones, up to 50,000.
-        size: The side to which images are cropped and resized. Defaults to the shorter side of
-            the generated images; for files, its median, up to 1024.
+        size: The side of the square to which images are cropped and resized. Defaults to the
+            shape of the generated images; see ``ImageSource.infer_shape`` for files.
         channels: 3 for RGB, 1 for gray. Defaults to that of a generated array or a generator,
             and otherwise to 3.
         value_range: The values of black and white in inputs that are not 8-bit. By default it is

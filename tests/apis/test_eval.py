@@ -87,6 +87,12 @@ def test_size_and_listing_ignore_single_files(photos, tmp_path):
     )
 
 
+def test_rectangular_samples_are_compared_whole(photos, tmp_path):
+    images = ImageFolder(photos, (8, 12)).read(np.arange(48))
+    scores = evaluate_samples(save_array(tmp_path / 'wide.npy', images), photos, features='pixels')
+    assert scores.conditions[0]['size'] == [8, 12] and scores['pixels-48/fid'] < 1e-4
+
+
 def test_inputs_share_one_value_range(tmp_path):
     images = torch.randint(256, (20, 3, 8, 8), dtype=torch.uint8)
     bright = images // 2 + 128

@@ -27,7 +27,7 @@ class SampleSource(ABC):
 
     Attributes:
         root: The file or directory.
-        shape: The shape to which samples are converted: ``(C, S, S)``, or ``(D,)`` for points.
+        shape: The shape to which samples are converted: ``(C, H, W)``, or ``(D,)`` for points.
         value_type: The type of the stored pixels; None for 8-bit images and for points.
         value_range: The stored values of black and white, if there is a ``value_type``.
     """
@@ -115,7 +115,7 @@ class ArraySource(SampleSource, BatchDataset):
         if not self._has_images:
             return self._stored_shape
         height, width, channels = self._stored_shape
-        return min(3, channels), min(height, width), min(height, width)
+        return min(3, channels), height, width
 
     def infer_value_range(self) -> ValueRange:
         chunks = map(self._read_finite, self._list_scan_batches())
@@ -138,9 +138,8 @@ class ArraySource(SampleSource, BatchDataset):
             return torch.from_numpy(samples.astype(np.float32))
         if self.value_range:
             samples = _scale_to_uint8(samples, self.value_range)
-        channels, size, _ = self.shape
-        if samples.shape[1:] != (size, size, channels):
-            samples = np.stack([_convert_image(pixels, size, channels) for pixels in samples])
+        if samples.shape[1:] != (*self.shape[1:], self.shape[0]):
+            samples = np.stack([_convert_image(pixels, *self.shape) for pixels in samples])
         return torch.from_numpy(samples).permute(0, 3, 1, 2).contiguous()
 
     def _list_scan_batches(self) -> list[np.ndarray]:
@@ -202,7 +201,8 @@ def _scale_to_uint8(images: np.ndarray, value_range: ValueRange) -> np.ndarray:
     return values.round().clip(0, 255).astype(np.uint8)
 
 
-def _convert_image(pixels: np.ndarray, size: int, channels: int) -> np.ndarray:
+def _convert_image(pixels: np.ndarray, channels: int, height: int, width: int) -> np.ndarray:
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     image = convert_to_srgb(image, None).convert('RGB' if channels == 3 else 'L')
-    return np.atleast_3d(np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC)))
+    image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
+    return np.atleast_3d(np.asarray(image))

@@ -1,5 +1,6 @@
 """The images in a directory or a zip archive."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import chain
@@ -39,24 +40,28 @@ class ImageSource(SampleSource):
     def dataset(self) -> ImageFolder:
         limits = self.value_range
         value_range = None if limits is None or limits.inferred else (limits.low, limits.high)
-        return self._open_folder(self.shape[-1], self.shape[0], _IMAGE_CACHE_GB, value_range)
+        return self._open_folder(self.shape[1:], self.shape[0], _IMAGE_CACHE_GB, value_range)
 
     def infer_shape(self) -> tuple[int, ...]:
-        """Return the RGB shape of the median shorter side, which no single file determines."""
+        """Return the RGB shape that most files have, or else the median shorter side squared."""
         batches = split_indices(np.arange(len(self._listing)), _HEADERS_PER_BATCH)
-        sides = list(chain(*map_index_batches(partial(_read_sides, self._listing), batches)))
-        size = min(median_low(sides), _MAX_DEFAULT_SIZE)
-        if min(sides) < max(sides):
+        sizes = Counter(chain(*map_index_batches(partial(_read_sizes, self._listing), batches)))
+        (width, height), count = sizes.most_common(1)[0]
+        if 2 * count <= sizes.total():
+            width = height = median_low(map(min, sizes.elements()))
+        scale = min(1, _MAX_DEFAULT_SIZE / min(width, height))
+        height, width = round(scale * height), round(scale * width)
+        if len(sizes) > 1:
             log_message(
-                f'The images in {self.root} have shorter sides from {min(sides)} to {max(sides)}, '
-                f'so they are compared at size {size}.'
+                f'The images in {self.root} have {len(sizes):,} different sizes. All are compared '
+                f'at {height}x{width} pixels.'
             )
-        return 3, size, size
+        return 3, height, width
 
     def infer_value_range(self) -> ValueRange:
         assert self._inferred_range is not None
         return self._inferred_range
 
 
-def _read_sides(dataset: ImageFolder, indices: np.ndarray) -> list[int]:
-    return [min(dataset.read_source_size(index)) for index in indices.tolist()]
+def _read_sizes(dataset: ImageFolder, indices: np.ndarray) -> list[tuple[int, int]]:
+    return list(map(dataset.read_source_size, indices.tolist()))
