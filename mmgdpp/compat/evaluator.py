@@ -7,6 +7,7 @@ from mmengine.evaluator import BaseMetric
 from mmengine.registry import METRICS
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.downloads import use_socket_timeout
 from mmgdpp.errors import InputError
 
 _INCEPTION = 'Inception (~/.cache/openmmlab/mmagic, or ~/.cache/torch for the PyTorch style)'
@@ -36,7 +37,8 @@ class Evaluator(evaluator.Evaluator):
 
 def _build_metric(metric_cfg: dict) -> BaseMetric:
     try:
-        return METRICS.build(metric_cfg)
+        with use_socket_timeout():
+            return METRICS.build(metric_cfg)
     except (OSError, RuntimeError) as error:  # MMagic's Inception loader raises the latter.
         if (network := _DOWNLOADED_NETWORKS.get(metric_cfg['type'])) is None:
             raise

@@ -11,8 +11,10 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.error import URLError
 
 import torch
@@ -23,37 +25,54 @@ TIMEOUT_SECONDS = 10.0  # The longest wait for a connection, or for further data
 _PROBE_SIZE = 2**16
 
 
-def fetch_hub_file(repository: str, filename: str) -> Path:
-    """Return the path of a file of a Hugging Face Hub ``repository``, ``owner/name[@revision]``.
+def fetch_hub_file(repository: str, *filenames: str) -> Path:
+    """Return the path of a file of a Hugging Face Hub repository.
+
+    Args:
+        repository: ``owner/name``, or ``owner/name@revision``.
+        *filenames: Equivalent files, in order of preference. The repository need not have all.
 
     Raises:
-        WeightsUnavailableError: If the file is not cached and the download fails.
+        WeightsUnavailableError: If none is cached and the download fails.
     """
     import huggingface_hub as hub
 
-    repo_id, _, revision_name = repository.partition('@')
-    revision = revision_name or None
-    cached = hub.try_to_load_from_cache(repo_id, filename, revision=revision)
-    is_cached = isinstance(cached, str)
-    if is_cached and _is_intact(path := Path(str(cached)), _get_blob_checksum(path)):
-        return path
-    url = hub.hf_hub_url(repo_id, filename, revision=revision)
+    repo_id, _, revision = repository.partition('@')
+    options: dict[str, Any] = {'repo_id': repo_id, 'revision': revision or None}
+    is_corrupt = False
+    for filename in filenames:
+        if isinstance(cached := hub.try_to_load_from_cache(filename=filename, **options), str):
+            if _is_intact(Path(cached), _get_blob_checksum(Path(cached))):
+                return Path(cached)
+            is_corrupt = True
+    for filename in filenames:
+        url = hub.hf_hub_url(filename=filename, **options)
+        if _probe_hub_url(url, is_required=filename == filenames[-1]):
+            break
     with _explain_download_failure(url):
-        # The client retries an unresponsive server for minutes, so one request tests it first.
-        headers = hub.utils.build_hf_headers()
-        with hub.get_session().stream(
-            'GET', url, headers=headers, timeout=TIMEOUT_SECONDS, follow_redirects=True
-        ) as response:
-            next(response.raise_for_status().iter_bytes(_PROBE_SIZE), None)
         try:
-            return Path(
-                hub.hf_hub_download(repo_id, filename, revision=revision, force_download=is_cached)
-            )
+            path = hub.hf_hub_download(filename=filename, force_download=is_corrupt, **options)
         except OSError:
             directory = _get_temporary_cache().name
-            return Path(
-                hub.hf_hub_download(repo_id, filename, revision=revision, cache_dir=directory)
-            )
+            path = hub.hf_hub_download(filename=filename, cache_dir=directory, **options)
+    return Path(path)
+
+
+def _probe_hub_url(url: str, is_required: bool) -> bool:
+    """Return whether a file exists. The Hub client would retry a dead server for minutes."""
+    import huggingface_hub as hub
+    from huggingface_hub.utils import build_hf_headers
+
+    with (
+        _explain_download_failure(url),
+        hub.get_session().stream(
+            'GET', url, headers=build_hf_headers(), timeout=TIMEOUT_SECONDS, follow_redirects=True
+        ) as response,
+    ):
+        if response.status_code == HTTPStatus.NOT_FOUND and not is_required:
+            return False
+        next(response.raise_for_status().iter_bytes(_PROBE_SIZE), None)
+    return True
 
 
 def fetch_url(url: str) -> Path:

@@ -76,7 +76,9 @@ def _resolve_name(name: str) -> tuple[str, 'PretrainedCfg']:
 def _fetch_weights(cfg: 'PretrainedCfg') -> dict[str, Any]:
     """Return the overlay that makes timm read the published weights from a local file."""
     if cfg.hf_hub_id:
-        path = fetch_hub_file(cfg.hf_hub_id, cfg.hf_hub_filename or 'model.safetensors')
+        filename = cfg.hf_hub_filename or 'pytorch_model.bin'
+        preferred = filename.replace('pytorch_model.bin', 'model.safetensors')
+        path = fetch_hub_file(cfg.hf_hub_id, *dict.fromkeys([preferred, filename]))
     elif cfg.url:
         path = fetch_url(str(cfg.url))
     else:

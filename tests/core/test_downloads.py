@@ -26,7 +26,7 @@ class FileHandler(BaseHTTPRequestHandler):
             server.stopped.wait()
             return None
         content = server.files.get(self.path.rpartition('/')[2], CONTENT)
-        self.send_response(200)
+        self.send_response(200 if content else 404)
         self.send_header('Content-Length', str(len(content)))
         self.send_header('ETag', hashlib.sha256(content).hexdigest())
         self.send_header('X-Repo-Commit', 40 * 'a')
@@ -83,6 +83,13 @@ def test_cached_file_needs_no_request_unless_corrupt(fetch_file, server):
     assert fetch_file().read_bytes() == CONTENT and server.request_count == 0
     path.write_bytes(bytes(512) + CONTENT[512:])
     assert fetch_file().read_bytes() == CONTENT
+
+
+def test_first_existing_alternative_is_fetched(server):
+    server.files.update(a=b'', b=b'second')
+    assert downloads.fetch_hub_file('owner/name', 'a', 'b', 'c').read_bytes() == b'second'
+    with pytest.raises(WeightsUnavailableError, match='404'):
+        downloads.fetch_hub_file('owner/name', 'a')
 
 
 def test_unwritable_cache_is_bypassed(fetch_file, tmp_path):
