@@ -1,7 +1,7 @@
 """Differentiable augmentation (Zhao et al. 2020) with an adaptive probability (Karras et al.)."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -125,6 +125,11 @@ class DiffAugment(nn.Module):
         self.target, self.ramp_images = target, ramp_images
         self.register_buffer('probability', torch.tensor(float(initial)))
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Keep the probability in float32 under a cast: its steps vanish in half precision."""
+        self.probability = self.probability.to(fn(self.probability).device)
+        return self
+
     def forward(self, images: Tensor) -> Tensor:
         """Augment ``images`` ``[B, C, H, W]`` in [-1, 1], keeping their dtype and memory format.
 
@@ -144,7 +149,8 @@ class DiffAugment(nn.Module):
     def update(self, real_outputs: Tensor, fake_outputs: Tensor) -> Tensor:
         """Adapt the probability after a discriminator update, using the batches of all ranks.
 
-        A fixed probability is unchanged, and so is an adaptive one if an output is not finite.
+        A fixed probability is unchanged, and so is an adaptive one in evaluation mode or if an
+        output is not finite.
 
         Args:
             real_outputs: The discriminator's outputs for the augmented real batch, ``[B, …]``.
@@ -156,7 +162,7 @@ class DiffAugment(nn.Module):
         is_finite = real_outputs.isfinite().all() & fake_outputs.isfinite().all()
         separation = compute_separation(real_outputs, fake_outputs).where(is_finite, torch.nan)
         separation = average_over_ranks(separation)
-        if self.is_adaptive:
+        if self.is_adaptive and self.training:
             # Proportional, so that the equilibrium is the same for any batch size.
             error = (separation - self.target).nan_to_num(0) / max(1 - self.target, 0.01)
             step_size = len(real_outputs) * get_world_size() / self.ramp_images

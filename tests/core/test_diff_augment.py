@@ -115,3 +115,10 @@ def test_invalid_transform_or_input_raises():
         DiffAugment(transforms=['colour'])
     with pytest.raises(InputError, match=r'got \[4, 2\]'):
         DiffAugment()(torch.zeros(4, 2))
+
+
+def test_probability_adapts_after_a_cast_and_not_in_evaluation_mode():
+    augment = DiffAugment(target=0, ramp_images=8000).bfloat16()
+    for index in range(300):
+        augment.train(index < 200).update(torch.ones(8, 1), torch.zeros(8, 1))
+    assert float(augment.probability) == pytest.approx(0.2, abs=1e-4)
