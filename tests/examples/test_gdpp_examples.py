@@ -1,11 +1,15 @@
+import importlib
 import os
 import re
 import runpy
 import sys
+from functools import partial
 
 import pytest
 import torch
 from helpers import ROOT
+
+from mmgdpp import GDPPRegularizer
 
 EXAMPLES = ROOT / 'examples'
 
@@ -19,7 +23,7 @@ def test_example_trains_with_gdpp(name, monkeypatch, tmp_path, capsys):
     weights = []
 
     def record_weight(module, args, output):
-        if hasattr(module, 'auto_weight'):
+        if isinstance(module, GDPPRegularizer):
             weights.append(module.log_vars['gdpp_weight'])
 
     with torch.nn.modules.module.register_module_forward_hook(record_weight):
@@ -32,3 +36,14 @@ def test_coverage_counts_modes(capsys):
     example = runpy.run_path(str(EXAMPLES / 'gdpp_ring.py'))
     example['print_coverage'](lambda noise: example['MEANS'][torch.arange(len(noise)) % 5])
     assert capsys.readouterr().out == 'modes: 5 of 8, high quality: 100%\n'
+
+
+def test_gdpp_finds_the_modes_that_the_same_gan_misses(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    example, mode_counts = importlib.import_module('gdpp_ring'), []
+    for ratio in (0, 1):
+        monkeypatch.setattr(example, 'GDPPRegularizer', partial(GDPPRegularizer, ratio=ratio))
+        torch.manual_seed(1)
+        example.print_coverage(example.train_generator(800))
+        mode_counts.append(int(capsys.readouterr().out.split()[1]))
+    assert mode_counts[0] < mode_counts[1] == 8
