@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mmgdpp.core.checks import check_range
-from mmgdpp.core.gdpp.backbone import TimmBackbone
+from mmgdpp.core.gdpp.backbone import TimmBackbone, list_stage_channels
 from mmgdpp.errors import InputError
 
 
@@ -71,6 +71,7 @@ class FrozenNetwork(nn.Module):
                 '`features` must be a timm name or a module, and `weights` requires a name; '
                 f'got {type(features).__name__} and weights={weights!r}.'
             )
+        self._is_timm_model = not is_module
         self.name = features if isinstance(features, str) else type(features).__name__
         self.weights, self.stages = weights, [stages] if isinstance(stages, int) else stages
         self.input_size, self.min_crop = input_size, min_crop
@@ -114,6 +115,18 @@ class FrozenNetwork(nn.Module):
                     f'tensors, got {getattr(stage, "shape", type(stage).__name__)}.'
                 )
         return stages
+
+    def describe(self) -> str:
+        """Return the name and the input size, and a timm model's stages."""
+        stages = f', stages {", ".join(map(str, self.stages))}' if self._is_timm_model else ''
+        return f'{self.name} at {self.input_size} pixels{stages}'
+
+    def compute_channel_counts(self) -> list[int]:
+        """Return each stage's number of features, without reading a timm model's weights."""
+        if self._is_timm_model:
+            return list_stage_channels(self.name, self.stages)
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            return [stage.shape[1] for stage in self(torch.zeros(2, 3, 8, 8))]
 
     def compute_digest(self) -> str:
         """Hash everything that determines the features: layers, weights and crop settings."""

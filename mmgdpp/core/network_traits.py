@@ -17,11 +17,16 @@ class NetworkTraits:
             layer whose standardized input the default form uses instead.
         is_capturable: For a model, whether its updates have the same operators and scalar
             arguments in every step, or in all steps of one ``get_step_kind()``.
+        input_layer: The discriminator's layer whose input is augmented; by default the network.
+        ignores_labels: For a model, whether its own losses are the same for any label, so that
+            only GDPP on pretrained features can make it conditional.
     """
 
     last_layer: str | None = None
     standardized_feature_map: str | None = None
     is_capturable: bool = False
+    input_layer: str = ''
+    ignores_labels: bool = False
 
 
 # By class name, because this package does not import MMagic.

@@ -22,6 +22,7 @@ from mmgdpp.datasets.base import get_labels
 from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
 from mmgdpp.datasets.stream import stream_batches
 from mmgdpp.engine.cuda_graph import GraphedStep, capture, find_eager_reason
+from mmgdpp.engine.hooks.gdpp_hook import check_labels_are_enforced
 from mmgdpp.engine.hooks.time_hooks import register_time_hooks
 from mmgdpp.engine.host_collectives import compute_host_maximum
 from mmgdpp.engine.optim.finite_guard import FiniteGuard, LogVars
@@ -94,6 +95,7 @@ class ResumableLoop(IterBasedTrainLoop):
         self._check_batch_size()
         runner.prepare_validation()
         runner.call_hook('before_train')
+        check_labels_are_enforced(runner.model, runner.hooks)
         self.graphed_step = self._build_graphed_step()
         runner.record_run()
         runner.call_hook('before_train_epoch')

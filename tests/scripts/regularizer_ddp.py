@@ -1,6 +1,7 @@
 """Check that two DistributedDataParallel ranks with GDPPRegularizer train like one process."""
 
 import sys
+from functools import partial
 
 import torch
 import torch.distributed as dist
@@ -35,11 +36,17 @@ def train_generator(rows, wrap_network):
 def check_rank(rank, store_path):
     expected = train_generator(slice(None), lambda network: network)
     dist.init_process_group('gloo', f'file://{store_path}', world_size=2, rank=rank)
-    actual = train_generator(slice(16 * rank, 16 * rank + 16), DistributedDataParallel)
+    results = [
+        train_generator(slice(16 * rank, 16 * rank + 16), wrap_network)
+        for wrap_network in (
+            DistributedDataParallel,
+            partial(DistributedDataParallel, static_graph=True),
+        )
+    ]
     dist.barrier()
     dist.destroy_process_group()
     assert expected[1] > 0
-    torch.testing.assert_close(actual, expected, rtol=1e-5, atol=1e-7)
+    torch.testing.assert_close(results, [expected] * 2, rtol=1e-5, atol=1e-7)
 
 
 if __name__ == '__main__':

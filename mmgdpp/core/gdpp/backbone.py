@@ -68,6 +68,27 @@ class TimmBackbone(nn.Module):
         return [stage.permute(0, 3, 1, 2) for stage in maps] if self._is_nhwc else maps
 
 
+def list_stage_channels(name: str, stages: Sequence[int]) -> list[int]:
+    """Return the channel count of each of a timm model's ``stages``, without its weights.
+
+    Raises:
+        InputError: If timm has no such model or stage.
+    """
+    import timm
+
+    try:
+        with torch.device('meta'):
+            network: Any = timm.create_model(
+                name.removeprefix('timm/'), features_only=True, out_indices=tuple(stages)
+            )
+        return network.feature_info.channels()
+    except (RuntimeError, LookupError, AssertionError) as error:
+        raise InputError(
+            f'timm has no model {name!r} with the stages {list(stages)} ({error}). Correct '
+            '`features` or `stages`.'
+        ) from error
+
+
 def _get_patch_stride(network: Any) -> int:
     """Return the last stage's stride if the network has non-overlapping patches, otherwise 1."""
     convs = (module for module in network.modules() if isinstance(module, nn.Conv2d))

@@ -26,10 +26,14 @@ class BatchKernel:
         check_form_options(form, **options)
         self.distributed, self.form, self.options = distributed, form, options
 
-    def compute_terms(self, fake: Tensor, real: Tensor | None) -> dict[str, Tensor]:
+    def compute_terms(
+        self, fake: Tensor, real: Tensor | None, labels: Tensor | None = None, update: bool = True
+    ) -> dict[str, Tensor]:
         """Return the named terms of the loss of the features ``[B, …]``."""
         if real is None:
             raise InputError('GDPPRegularizer requires `real`, unless `features` is set.')
+        if labels is not None:
+            raise InputError('GDPPRegularizer takes `labels` only with `features`.')
         return compute_gdpp_terms(fake, real, self.form, self.distributed, **self.options)
 
     def fit(self, real_batches: object) -> NoReturn:

@@ -67,6 +67,12 @@ class LossWeight:
             )
         return self.ratio * self.auto_weight(main_loss, loss, trainable, scaler)
 
+    def get_current(self, device: torch.device) -> Tensor | float:
+        """Return the latest weight. An automatic one is 0 before its first measurement."""
+        if self.auto_weight is None:
+            return float(self.weight)
+        return self.ratio * self.auto_weight.weight.to(device)
+
     def state_dict(self) -> dict[str, Any]:
         """Return the state of the automatic weight; empty for a fixed one."""
         return self.auto_weight.state_dict() if self.auto_weight else {}

@@ -6,8 +6,11 @@ stages of the log-determinant divergence between M_real and M_fake, with α = 1 
 Stages of pixel statistics follow the network's.
 """
 
+import copy
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -17,9 +20,14 @@ from torch import Tensor, nn
 from mmgdpp.core.checks import check_range
 from mmgdpp.core.distributed import average_in_place
 from mmgdpp.core.frozen_network import FrozenNetwork
-from mmgdpp.core.gdpp.stage_target import StageTarget, sum_outer_products
+from mmgdpp.core.gdpp.class_means import ClassTarget, compare_class_means
+from mmgdpp.core.gdpp.image_checks import check_images, check_labels, check_real_batches
+from mmgdpp.core.gdpp.real_statistics import RealStatistics, accumulate_statistics
+from mmgdpp.core.gdpp.stage_target import StageTarget
 from mmgdpp.core.gdpp.stages import PIXEL_EPSILON, convert_to_rows, extract_pixel_stages
 from mmgdpp.errors import InputError
+
+_STEPS_PER_INTERVAL_INCREMENT = 16  # The moments change quickly in the first steps.
 
 # Returns ``network(images)``, possibly from an earlier pass.
 MapGetter = Callable[[FrozenNetwork, Tensor], list[Tensor]]
@@ -29,21 +37,28 @@ class PretrainedKernel:
     """The real and the generated kernel of a frozen network, and the divergence between them.
 
     Args:
-        features: A timm model name or a module, as for ``FrozenNetwork``.
+        features: A timm model name or a module, as for ``FrozenNetwork``, or a
+            ``FrozenNetwork`` to share.
         distributed: Whether to average the moments over all ranks.
+        num_classes: The number of classes, or 0 for unlabeled images. See ``class_means``.
         max_samples: The number of images per batch and rank that pass through the network.
+            Defaults to 16, or to the whole batch with a shared network.
         epsilon: The ridge of the network's moments. Directions with less variance have little
             influence.
         decay: The decay per call of the generated moments' moving average.
         batch_weight: The current batch's additional weight in the generated moments. It damps
             the oscillation that the moving average's lag causes.
         pixel_stages: Whether to add the stages of ``extract_pixel_stages``.
+        class_weight: The weight of the class means' divergence, relative to the moments'.
+        refresh_interval: The number of steps between factorizations. Above 1, they happen in
+            ``refresh_if_due``, and the loss's value is that of the latest one.
         **network_options: As for ``FrozenNetwork``.
 
     Attributes:
-        real_moments: The target that ``set_real_moments`` sets; empty before that call.
+        statistics: The real data's statistics; empty before ``set_statistics``.
         average: The generated moments of all stages and their total weight, as one vector that
             is updated in place.
+        class_average: The same for the class means, as ``compare_class_means`` describes it.
 
     Raises:
         InputError: If an option is invalid, or the network cannot be loaded.
@@ -55,125 +70,199 @@ class PretrainedKernel:
         self,
         features: str | nn.Module,
         distributed: bool = True,
-        max_samples: int = 16,
+        num_classes: int = 0,
+        max_samples: int | None = None,
         epsilon: float = 0.1,
         decay: float = 0.9,
         batch_weight: float = 0.25,
         pixel_stages: bool = True,
+        class_weight: float = 1,
+        refresh_interval: int = 1,
         **network_options: Any,
     ) -> None:
         check_pretrained_options(network_options)
+        check_range('num_classes', num_classes, int, 0)
+        if max_samples is None:
+            max_samples = sys.maxsize if isinstance(features, FrozenNetwork) else 16
         check_range('max_samples', max_samples, int, 1)
         check_range('epsilon', epsilon, float, 1e-3, 1e3)  # Below that, float32 is insufficient.
         check_range('decay', decay, float, 0, 0.9999)
         check_range('batch_weight', batch_weight, float, 0, 1)
+        check_range('class_weight', class_weight, float, 0)
+        check_range('refresh_interval', refresh_interval, int, 1)
         if not isinstance(pixel_stages, bool):
             raise InputError(f'GDPP: `pixel_stages` must be True or False, got {pixel_stages!r}.')
-        self.network = FrozenNetwork(features, **network_options)
+        if not isinstance(features, FrozenNetwork):
+            features = FrozenNetwork(features, **network_options)
+        elif network_options:
+            raise InputError(
+                f'GDPP shares the frozen network of the discriminator, so set '
+                f'`{next(iter(network_options))}` in model.discriminator, not in `pretrained`.'
+            )
+        self.network = features
         self.network.load()
-        self.distributed, self.max_samples = distributed, max_samples
+        self.distributed, self.num_classes, self.max_samples = distributed, num_classes, max_samples
         self.epsilon, self.decay, self.batch_weight = epsilon, decay, batch_weight
-        self.pixel_stages = pixel_stages
-        self._reset([])
+        self.pixel_stages, self.class_weight = pixel_stages, class_weight
+        self.refresh_interval = refresh_interval
+        self.statistics: RealStatistics = {}
+        self._call_count = 0
 
-    def fit(self, real_batches: Iterable[Tensor]) -> None:
-        """Check a user's real images, and set the target to their moments."""
-        moments = self.compute_moments(map(_check_images, real_batches))
+    def fit(self, real_batches: Iterable[object]) -> None:
+        """Check a user's real batches, and set the target to their statistics."""
+        statistics = self.compute_statistics(check_real_batches(real_batches, self.num_classes))
         assert self.network.device
-        self.set_real_moments(moments, self.network.device)
+        self.set_statistics(statistics, self.network.device)
 
-    def compute_terms(self, fake: Tensor, real: Tensor | None) -> dict[str, Tensor]:
-        """Check a user's generated images, and return the result of ``compute_loss`` by name."""
+    def compute_terms(
+        self, fake: Tensor, real: Tensor | None, labels: Tensor | None, update: bool
+    ) -> dict[str, Tensor]:
+        """Check a user's generated batch, and return the result of ``compute_loss`` by name."""
         if real is not None:
             raise InputError(
                 'With `features`, GDPPRegularizer does not take `real`. Pass real images to fit.'
             )
-        return {'pretrained': self.compute_loss(_check_images(fake))}
+        if not self.statistics:
+            raise InputError('GDPP on pretrained features requires a call to fit(real_batches).')
+        check_images(fake)
+        if self.num_classes:
+            labels = check_labels(labels, fake, self.num_classes)
+        elif labels is not None:
+            raise InputError('GDPPRegularizer takes `labels` only if `num_classes` is set.')
+        if not self._targets or self.average.device != fake.device:
+            self.prepare_targets(fake)
+        if not update:  # The loss of this batch alone.
+            kernel = copy.copy(self)
+            kernel.average, kernel.class_average = map(torch.zeros_like, self.get_averages())
+            kernel.refresh_interval = 1
+            return {'pretrained': kernel.compute_loss(fake, labels)}
+        self.refresh_if_due(self._call_count)
+        self._call_count += 1
+        return {'pretrained': self.compute_loss(fake, labels)}
 
     @torch.no_grad()
-    def compute_moments(self, batches: Iterable[Tensor]) -> list[Tensor]:
-        """Compute E[x xᵀ] of each stage's unstandardized rows, ``[D + 1, D + 1]`` on the CPU.
+    def compute_statistics(self, batches: Iterable[tuple[Tensor, Tensor | None]]) -> RealStatistics:
+        """Compute the statistics of batches of real images in [-1, 1] and their labels."""
+        with torch.autocast('cpu', enabled=False), torch.autocast('cuda', enabled=False):
+            stages = ((self._extract_stages(images), labels) for images, labels in batches)
+            return accumulate_statistics(stages, self.num_classes)
 
-        Args:
-            batches: Images ``[B, C, H, W]`` in [-1, 1].
+    def set_statistics(self, statistics: RealStatistics, device: torch.device) -> None:
+        """Set the target to the result of ``compute_statistics``, and reset the moving averages.
 
-        Raises:
-            InputError: If there is no image, or the features are not finite.
+        With ``distributed``, the target is the mean over all ranks, computed on ``device``.
         """
-        totals: dict[int, Tensor] = {}
-        for images in batches:
-            with torch.autocast(images.device.type, enabled=False):
-                for index, (rows, _) in enumerate(self._extract_stages(images)):
-                    totals[index] = totals.get(index, 0) + sum_outer_products(rows)
-        if not totals or not all(total.isfinite().all() for total in totals.values()):
-            raise InputError('GDPP requires at least one real image, with finite features.')
-        return [total / total[-1, -1] for total in totals.values()]
-
-    def set_real_moments(self, moments: Sequence[Tensor], device: torch.device) -> None:
-        """Set the target to the result of ``compute_moments``, and reset the moving average.
-
-        With ``distributed``, the target is the mean of all ranks' moments, computed on ``device``.
-        """
-        copies = [moment.to(device, copy=True) for moment in moments]
+        copies = {name: [x.to(device, copy=True) for x in xs] for name, xs in statistics.items()}
         if self.distributed:
-            average_in_place(copies)
-        self._reset(copies)
+            average_in_place(chain(*copies.values()))
+        self._reset({name: [x.cpu() for x in tensors] for name, tensors in copies.items()})
 
-    def compute_loss(self, images: Tensor, get_maps: MapGetter = FrozenNetwork.__call__) -> Tensor:
+    def prepare_targets(self, images: Tensor) -> None:
+        """Derive each stage's targets from the real statistics, for batches like ``images``."""
+        device = images.device
+        with torch.no_grad(), torch.random.fork_rng([device] if images.is_cuda else []):
+            network_stage_count = len(self.network(images[:1]))
+        statistics, moments = self.statistics, self.statistics['real_moments']
+        self._class_targets = []
+        if self.num_classes:
+            [sizes] = statistics['class_sizes']
+            pairs = zip(statistics['class_sums'], statistics['image_moments'], strict=True)
+            self._class_targets = [ClassTarget(*pair, sizes, device) for pair in pairs]
+            moments = list(map(ClassTarget.center_moment, self._class_targets, moments))
+        epsilons = [self.epsilon] * network_stage_count + [PIXEL_EPSILON] * 2
+        self._targets = [
+            StageTarget(*pair, device) for pair in zip(moments, epsilons, strict=False)
+        ]
+        self.average, self.class_average = (average.to(device) for average in self.get_averages())
+        self._refresh(self._refreshed_average.to(device))
+
+    def get_averages(self) -> tuple[Tensor, Tensor]:
+        """Return the tensors that ``compute_loss`` updates in place."""
+        return self.average, self.class_average
+
+    def refresh_if_due(self, step: int) -> None:
+        """Before a step, factorize if it is due. The interval grows to ``refresh_interval``."""
+        if step % min(self.refresh_interval, 1 + step // _STEPS_PER_INTERVAL_INCREMENT) == 0:
+            self._refresh(self.average)
+
+    def compute_loss(
+        self, images: Tensor, labels: Tensor | None, get_maps: MapGetter = FrozenNetwork.__call__
+    ) -> Tensor:
         """Add generated ``images`` ``[B, C, H, W]`` in [-1, 1] to the average; return the loss.
 
         The value is the divergence of the moving average, interpolated toward the batch by
         ``batch_weight``. The gradient is that of the batch's moments at that point, so its scale
         is independent of ``decay``. A batch with non-finite features leaves the average unchanged
         and gives a non-finite loss.
-
-        Raises:
-            InputError: If the real moments are not set.
         """
-        if not self.real_moments:
-            raise InputError('GDPP on pretrained features requires a call to fit(real_batches).')
-        # A state that was stored without pixel stages has only the network's moments.
-        stages = self._extract_stages(images[: self.max_samples], get_maps)[
-            : len(self.real_moments)
-        ]
-        if not self._targets or self.average.device != images.device:
-            self.average = self.average.to(images.device)
-            self._targets = [
-                StageTarget(moment, epsilon, images.device)
-                for moment, (_, epsilon) in zip(self.real_moments, stages, strict=True)
-            ]
+        # A state that was stored without pixel stages has only the network's targets.
+        stages = self._extract_stages(images[: self.max_samples], get_maps)[: len(self._targets)]
         with torch.autocast(images.device.type, enabled=False):
-            pairs = zip(self._targets, stages, strict=True)
-            batch_moments = torch.cat([target.compute_moment(rows) for target, (rows, _) in pairs])
-            moments = self._update_average(batch_moments.detach())
-            moments = moments.split([moment.numel() for moment in self.real_moments])
-            divergences, gradients = zip(
-                *map(StageTarget.compare, self._targets, moments), strict=True
+            if labels is None or not self.num_classes:
+                return self._compare_moments(stages)
+            labels, errors = labels[: self.max_samples], []
+            for index, target in enumerate(self._class_targets):
+                stages[index] = target.center_rows(stages[index], labels)
+                errors.append(target.compute_errors(stages[index], len(labels)))
+            class_loss = compare_class_means(
+                torch.cat(errors, 1), labels, self.class_average, self.decay, self.distributed
             )
-            linear_term = torch.cat(gradients) @ (batch_moments - batch_moments.detach())
-            return torch.stack(divergences).sum() + linear_term
+            return self._compare_moments(stages) + self.class_weight * class_loss
 
     def state_dict(self) -> dict[str, Any]:
-        """Return the real moments and the moving average, without the network's weights."""
-        return {'real_moments': self.real_moments, 'average': self.average.clone()}
+        """Return the real statistics and the moving averages, without the network's weights."""
+        if not self.statistics:
+            return {}
+        state: dict[str, Any] = {**self.statistics, 'average': self.average.clone()}
+        if self.num_classes:
+            state['class_average'] = self.class_average.clone()
+        if self.refresh_interval > 1:
+            state |= {'refreshed_average': self._refreshed_average, 'calls': self._call_count}
+        return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Restore ``state_dict``."""
-        self._reset(state['real_moments'])
+        """Restore ``state_dict``, with the number of classes that it has."""
+        self.num_classes = len(state.get('class_average', ()))
+        self._reset(
+            {name: value for name, value in state.items() if isinstance(value, list) and value}
+        )
         self.average.copy_(state['average'])
+        self.class_average.copy_(state.get('class_average', self.class_average))
+        self._refreshed_average = state.get('refreshed_average', state['average'])
+        self._call_count = state.get('calls', 0)
 
-    def _reset(self, real_moments: Sequence[Tensor]) -> None:
-        self.real_moments = [moment.cpu() for moment in real_moments]
-        self.average = torch.zeros(sum(moment.numel() for moment in real_moments) + 1)
+    def _reset(self, statistics: RealStatistics) -> None:
+        self.statistics, moments = statistics, statistics.get('real_moments', [])
+        self.average = torch.zeros(sum(moment.numel() for moment in moments) + 1)
+        self.class_average = torch.zeros(self.num_classes, sum(len(m) - 1 for m in moments) + 1)
+        self._refreshed_average = self.average
         self._targets: list[StageTarget] = []
 
     def _extract_stages(
         self, images: Tensor, get_maps: MapGetter = FrozenNetwork.__call__
-    ) -> list[tuple[Tensor, float]]:
-        """Return each stage's float32 rows and its ridge."""
+    ) -> list[Tensor]:
         pixel_rows = extract_pixel_stages(images.float()) if self.pixel_stages else []
-        stages = [(convert_to_rows(maps), self.epsilon) for maps in get_maps(self.network, images)]
-        return stages + [(rows, PIXEL_EPSILON) for rows in pixel_rows]
+        return [convert_to_rows(maps) for maps in get_maps(self.network, images)] + pixel_rows
+
+    def _split_stages(self, moments: Tensor) -> Sequence[Tensor]:
+        return moments.split([target.moment.numel() for target in self._targets])
+
+    def _refresh(self, average: Tensor) -> None:
+        if self.refresh_interval == 1:
+            return
+        self._refreshed_average = average.clone()
+        moments = self._split_stages(average[:-1] / average[-1].clamp_min(1e-12))
+        with torch.autocast(average.device.type, enabled=False):
+            for target, moment in zip(self._targets, moments, strict=True):
+                target.refresh(moment)
+
+    def _compare_moments(self, stages: list[Tensor]) -> Tensor:
+        batch_moments = torch.cat(list(map(StageTarget.compute_moment, self._targets, stages)))
+        moments = self._split_stages(self._update_average(batch_moments.detach()))
+        compare = StageTarget.compare if self.refresh_interval == 1 else StageTarget.compare_stale
+        divergences, gradients = zip(*map(compare, self._targets, moments), strict=True)
+        linear_term = torch.cat(gradients) @ (batch_moments - batch_moments.detach())
+        return torch.stack(divergences).sum() + linear_term
 
     def _update_average(self, batch_moments: Tensor) -> Tensor:
         """Add the batches of all ranks to the average, and return the generated moments."""
@@ -185,22 +274,10 @@ class PretrainedKernel:
         return (self.average / self.average[-1]).lerp(batch, self.batch_weight)[:-1]
 
 
-def _check_images(images: object) -> Tensor:
-    if not isinstance(images, Tensor):
-        actual = str(type(images))
-    elif images.ndim == 4 and images.is_floating_point() and len(images):
-        return images
-    else:
-        actual = f'{images.dtype} {list(images.shape)}'
-    raise InputError(
-        f'GDPP on pretrained features requires float images [B, C, H, W] in [-1, 1], got {actual}.'
-    )
-
-
 def check_pretrained_options(names: Iterable[str]) -> None:
     """Raise ``InputError`` unless ``names`` are options of the term on pretrained features."""
     parameters = [
-        *list(inspect.signature(PretrainedKernel).parameters)[2:-1],
+        *list(inspect.signature(PretrainedKernel).parameters)[3:-1],
         *list(inspect.signature(FrozenNetwork).parameters)[1:],
     ]
     valid_names = ['weight', 'ratio', *parameters]

@@ -1,6 +1,6 @@
 """The GDPP loss with its fixed or automatic weight, as a plain torch module."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 import torch
@@ -28,7 +28,7 @@ class GDPPRegularizer(nn.Module):
         features: A timm model name, or a module that maps images in [0, 1] to ``[B, D]``,
             ``[B, D, H, W]`` or a list of those. The module is copied.
         **options: ``form`` and its options, as for ``gdpp_loss``. With ``features``, the options
-            of ``PretrainedKernel`` instead.
+            of ``PretrainedKernel`` instead, among them ``num_classes``.
 
     Attributes:
         log_vars: Detached scalars of the latest call: ``loss_gdpp``, each unweighted term as
@@ -63,12 +63,13 @@ class GDPPRegularizer(nn.Module):
         self.weight = LossWeight(weight, ratio, self.kernel.default_ratio, distributed)
         self.log_vars: dict[str, Tensor] = {}
 
-    def fit(self, real_batches: Iterable[Tensor]) -> Self:
+    def fit(self, real_batches: Iterable[Tensor | Sequence[Tensor]]) -> Self:
         """Compute the real kernel for ``features``, and reset the generated one.
 
         Args:
             real_batches: Batches of real RGB or grayscale images ``[B, C, H, W]`` in [-1, 1], at
-                the generator's resolution. With several ranks, each passes an equal share.
+                the generator's resolution, or ``(images, labels)`` pairs. The labels are used only
+                with ``num_classes``. With several ranks, each passes equally many images.
 
         Returns:
             This module.
@@ -86,8 +87,12 @@ class GDPPRegularizer(nn.Module):
         main_loss: Tensor | None = None,
         parameters: Iterable[Tensor] = (),
         scaler: torch.amp.GradScaler | None = None,
+        labels: Tensor | None = None,
     ) -> Tensor:
         """Compute the weighted term. Call it once per generator update, before ``backward``.
+
+        In evaluation mode or under ``no_grad``, the term is that of this batch alone at the current
+        weight, and no state changes.
 
         Args:
             fake: Features of generated samples, ``[B, …]``. With ``features``, the generated
@@ -97,6 +102,7 @@ class GDPPRegularizer(nn.Module):
             main_loss: The generator's scalar loss without GDPP. Required by ``weight='auto'``.
             parameters: The generator's parameters. Required by ``weight='auto'``.
             scaler: The gradient scaler of float16 training.
+            labels: With ``num_classes``, the class of each generated image, ``[B]``.
 
         Returns:
             A scalar to add to ``main_loss``.
@@ -104,9 +110,14 @@ class GDPPRegularizer(nn.Module):
         Raises:
             InputError: If the automatic weight lacks ``main_loss`` or trainable ``parameters``.
         """
-        terms = self.kernel.compute_terms(fake, real)
+        is_update = self.training and torch.is_grad_enabled()
+        terms = self.kernel.compute_terms(fake, real, labels, is_update)
         loss = sum_terms(terms)
-        weight = self.weight.compute(loss, main_loss, parameters, scaler)
+        weight = (
+            self.weight.compute(loss, main_loss, parameters, scaler)
+            if is_update
+            else self.weight.get_current(loss.device)
+        )
         weighted_loss = loss * weight
         self.log_vars = {
             'loss_gdpp': weighted_loss.detach(),

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mmgdpp.core.gdpp.loss_weight import LossWeight
@@ -11,6 +10,7 @@ from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel
 from mmgdpp.datasets.base import AnyDataset, fetch_batch
 from mmgdpp.engine.gdpp.real_kernel import RealImages
 from mmgdpp.engine.step import GeneratorStep, GeneratorTerm
+from mmgdpp.models.conditioning import get_generated_classes
 from mmgdpp.models.gans.progressive_gan import ProgressiveGrowth
 from mmgdpp.models.vae import VAE
 from mmgdpp.utils.seeding import use_stream_seed
@@ -34,39 +34,37 @@ class PretrainedTerm(GeneratorTerm):
         self.weight, self.kernel = weight, kernel
         self._model, self._dataset = step.model, dataset
         with use_stream_seed(0, 'probe'):
-            self._data_size = tuple(fetch_batch(dataset, np.arange(1)).samples.shape[2:])
+            self._real_image = fetch_batch(dataset, np.arange(1)).samples.float()
         self._size: tuple[int, ...] = ()  # That of the images behind the real moments.
         self._digest = ''  # Identifies those images and their features.
 
     def describe(self) -> str:
-        return f'logdet on {self.kernel.network.name}'
+        classes = f', with {self.kernel.num_classes} class means' if self.kernel.num_classes else ''
+        return f'logdet on {self.kernel.network.describe()}{classes}'
 
-    @torch.no_grad()
     def prepare_step(self, iteration: int) -> None:
-        """Fit the real moments before the first step, and at each scale of a growing model."""
-        model, kernel = self._model, self.kernel
+        """Fit the real statistics before the first step, and at each scale of a growing model."""
+        model = self._model
         scale = model.get_next_scale() if isinstance(model, ProgressiveGrowth) else None
-        size = (scale, scale) if scale else self._data_size
-        if size == self._size:
-            return
-        images = RealImages(self._dataset, size, getattr(model.data_preprocessor, 'flip', False))
-        digest = images.compute_digest(kernel)
-        if digest != self._digest:
-            kernel.set_real_moments(images.load_moments(kernel, digest, model.device), model.device)
-        self._digest, self._size = digest, size
-        self._last_applied_average = kernel.average.to(model.device, copy=True)
+        size = (scale, scale) if scale else tuple(self._real_image.shape[2:])
+        if size != self._size:
+            self._fit_kernel(size)
+        self.kernel.refresh_if_due(iteration)
 
     def compute_loss(self, step: GeneratorStep) -> Tensor:
         is_vae = isinstance(step.model, VAE)
         images = step.model.sample_prior(len(step.real_images)) if is_vae else step.fake_images
-        loss = self.kernel.compute_loss(step.convert_to_rgb(images), step.get_feature_maps)
+        labels = step.fake_labels if self.kernel.num_classes else None
+        loss = self.kernel.compute_loss(step.convert_to_rgb(images), labels, step.get_feature_maps)
         step.log_vars[self.name] = loss.detach()
         return loss
 
     def finish_update(self, was_skipped: Tensor) -> None:
-        """Undo the moving average's change if the update was skipped."""
-        previous, average = self._last_applied_average, self.kernel.average
-        previous.copy_(average.copy_(previous.where(was_skipped.bool(), average)))
+        """Undo the moving averages' change if the update was skipped."""
+        for previous, average in zip(
+            self._applied_averages, self.kernel.get_averages(), strict=True
+        ):
+            previous.copy_(average.copy_(previous.where(was_skipped.bool(), average)))
 
     def state_dict(self) -> dict[str, Any]:
         return {'kernel': self.kernel.state_dict(), 'digest': self._digest}
@@ -75,3 +73,17 @@ class PretrainedTerm(GeneratorTerm):
         """Restore ``state_dict``. The real moments are recomputed if the data has changed."""
         self.kernel.load_state_dict(state['kernel'])
         self._digest, self._size = state['digest'], ()
+
+    def _fit_kernel(self, size: tuple[int, ...]) -> None:
+        model, kernel = self._model, self.kernel
+        classes = get_generated_classes(model) or range(kernel.num_classes)
+        flip = getattr(model.data_preprocessor, 'flip', False)
+        images = RealImages(self._dataset, size, flip, classes if kernel.num_classes else ())
+        digest = images.compute_digest(kernel)
+        if digest != self._digest:
+            kernel.set_statistics(
+                images.load_statistics(kernel, digest, model.device), model.device
+            )
+        kernel.prepare_targets(self._real_image.to(model.device))
+        self._digest, self._size = digest, size
+        self._applied_averages = [average.clone() for average in kernel.get_averages()]

@@ -1,8 +1,9 @@
 """The real kernel of GDPP on pretrained features, read from a dataset and cached by content."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,13 +12,16 @@ from mmengine import print_log
 from torch import Tensor
 
 from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel
-from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
+from mmgdpp.core.gdpp.real_statistics import RealStatistics
+from mmgdpp.datasets.base import AnyDataset, Batch, fetch_batch, get_labels, select_real_indices
+from mmgdpp.errors import InputError
 from mmgdpp.utils.disk_cache import load_or_compute
 from mmgdpp.utils.seeding import use_stream_seed
 
 MAX_REAL_IMAGES = 10_000
 _MIN_CROPS = 1024  # A smaller dataset is read up to _MAX_PASSES times, with different crops.
 _MAX_PASSES = 4
+_MIN_CLASS_CROPS = 32
 _BATCH_SIZE = 32
 _CACHE_VERSION = 1  # Increment when the moments of the same inputs change.
 
@@ -30,52 +34,75 @@ class RealImages:
         dataset: The training dataset. At most ``MAX_REAL_IMAGES`` of its images are used.
         size: The height and width of the generated images, which change while PGGAN grows.
         flip: Whether training flips images horizontally at random.
+        classes: The classes that a conditional model generates.
     """
 
     dataset: AnyDataset
     size: tuple[int, ...]
     flip: bool
+    classes: Sequence[int] = ()
 
     def compute_digest(self, kernel: PretrainedKernel) -> str:
-        """Hash the pixels and everything else that determines the moments under ``kernel``."""
+        """Hash the pixels and everything else that determines the statistics under ``kernel``."""
         network_digest = kernel.network.compute_digest()
         settings = (_CACHE_VERSION, self.size, self.flip, network_digest, kernel.pixel_stages)
         digest = hashlib.sha256(repr(settings).encode())
         with use_stream_seed(0, 'real_kernel'):
-            for samples in self._read_batches():
-                digest.update(repr(samples.shape).encode() + samples.numpy().tobytes())
+            for batch in self._read_batches():
+                digest.update(repr(batch.samples.shape).encode() + batch.samples.numpy().tobytes())
+                if self.classes:
+                    digest.update(
+                        repr((kernel.num_classes, _require_labels(batch).tolist())).encode()
+                    )
         return digest.hexdigest()
 
-    def load_moments(
+    def load_statistics(
         self, kernel: PretrainedKernel, digest: str, device: torch.device
-    ) -> list[Tensor]:
-        """Return the moments under ``kernel``, from the cache entry ``digest`` if it is intact.
+    ) -> RealStatistics:
+        """Return the statistics under ``kernel``, from the cache entry ``digest`` if it is intact.
 
         The result does not depend on the run's seed, and the random state is unchanged.
         """
         # The crops depend on the device type's random number generator.
-        key = f'{digest} {device.type}'
-        return load_or_compute('kernels', key, lambda: self._compute_moments(kernel, device))
+        key = f'{digest} {device.type} statistics'
+        return load_or_compute('kernels', key, lambda: self._compute_statistics(kernel, device))
 
-    def _compute_moments(self, kernel: PretrainedKernel, device: torch.device) -> list[Tensor]:
-        image_count = min(len(self.dataset), MAX_REAL_IMAGES)
+    def _compute_statistics(self, kernel: PretrainedKernel, device: torch.device) -> RealStatistics:
+        distinct_indices = np.unique(self._indices)
         print_log(
-            f'GDPP: computing the kernel of {image_count:,} real images at '
+            f'GDPP: computing the kernel of {len(distinct_indices):,} real images at '
             f'{self.size[1]}x{self.size[0]}. It is cached for later runs.',
             'current',
         )
-        pass_count = min(_MAX_PASSES, -(-_MIN_CROPS // image_count))
+        pass_count = min(_MAX_PASSES, -(-_MIN_CROPS // len(self._indices)))
         with use_stream_seed(0, 'real_kernel'):
-            return kernel.compute_moments(
-                self._convert_to_images(samples.to(device))
+            statistics = kernel.compute_statistics(
+                (
+                    self._convert_to_images(batch.samples.to(device)),
+                    _require_labels(batch) if self.classes else None,
+                )
                 for _ in range(pass_count)
-                for samples in self._read_batches()
+                for batch in self._read_batches()
             )
+        if self.classes and (labels := get_labels(self.dataset)) is not None:
+            sizes = np.bincount(labels[distinct_indices], minlength=kernel.num_classes)
+            statistics['class_sizes'] = [torch.from_numpy(sizes).double()]
+        return statistics
 
-    def _read_batches(self) -> Iterator[Tensor]:
-        indices = np.sort(select_real_indices(self.dataset, MAX_REAL_IMAGES))
-        for start in range(0, len(indices), _BATCH_SIZE):
-            yield fetch_batch(self.dataset, indices[start : start + _BATCH_SIZE]).samples
+    @cached_property
+    def _indices(self) -> np.ndarray:
+        """With classes, equally many of each: a rare class's images repeat, with other crops."""
+        labels = get_labels(self.dataset) if self.classes else None
+        if labels is None:
+            return np.sort(select_real_indices(self.dataset, MAX_REAL_IMAGES))
+        count = max(min(len(labels), MAX_REAL_IMAGES) // len(self.classes), _MIN_CLASS_CROPS)
+        order = np.random.default_rng(0).permutation(len(labels))
+        members = (order[labels[order] == label] for label in self.classes)
+        return np.sort(np.concatenate([np.resize(x, count) for x in members if len(x)]))
+
+    def _read_batches(self) -> Iterator[Batch]:
+        for start in range(0, len(self._indices), _BATCH_SIZE):
+            yield fetch_batch(self.dataset, self._indices[start : start + _BATCH_SIZE])
 
     def _convert_to_images(self, samples: Tensor) -> Tensor:
         images = F.interpolate(samples / 127.5 - 1, self.size, mode='area')
@@ -83,3 +110,9 @@ class RealImages:
             return images
         is_flipped = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
         return images.flip(3).where(is_flipped, images)
+
+
+def _require_labels(batch: Batch) -> Tensor:
+    if batch.labels is None:
+        raise InputError('The model is conditional, but train_dataloader.dataset has no labels.')
+    return batch.labels

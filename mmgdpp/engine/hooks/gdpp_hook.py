@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from mmagic.registry import HOOKS
+from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import nn
 
+from mmgdpp.core.frozen_network import FrozenNetwork
 from mmgdpp.core.gdpp.batch_kernel import BatchKernel
 from mmgdpp.core.gdpp.loss_weight import LossWeight
 from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel, check_pretrained_options
+from mmgdpp.core.network_traits import get_traits
+from mmgdpp.engine.gdpp.batch_term import BatchTerm
 from mmgdpp.engine.gdpp.discriminator_term import DiscriminatorTerm
 from mmgdpp.engine.gdpp.pretrained_term import PretrainedTerm
 from mmgdpp.engine.gdpp.vae_term import VAE_RATIO, VAETerm
 from mmgdpp.engine.hooks.step_hook import GeneratorTermHook
 from mmgdpp.engine.step import GeneratorTerm
 from mmgdpp.errors import InputError
-from mmgdpp.models.conditioning import get_class_names, get_generated_classes
+from mmgdpp.models.conditioning import get_class_count, get_class_names, get_generated_classes
 from mmgdpp.models.data_preprocessors import PointPreprocessor
 from mmgdpp.models.feature_networks import build_feature_network
 from mmgdpp.models.vae import VAE
@@ -44,7 +48,8 @@ class GDPPHook(GeneratorTermHook):
             pretrained features.
         features: φ. ``'discriminator'`` is the model's own, which ``layer``, ``real_features``,
             ``fakes`` and ``options`` configure. A timm name, a module or a module's config is a
-            frozen network. A list of one of each adds both terms.
+            frozen network. ``'shared'`` is the discriminator's frozen network, whose
+            pass it reuses. A list of ``'discriminator'`` and one other adds both terms.
         pretrained: Options of the frozen network's term, as for ``GDPPRegularizer``. A ``ratio``
             or ``weight`` among them takes precedence for that term.
         distributed: Whether to use the batches of all ranks.
@@ -87,7 +92,7 @@ class GDPPHook(GeneratorTermHook):
 
     def build_terms(self, runner: Runner) -> list[GeneratorTerm]:
         """Return one term for each entry of ``features``."""
-        _check_model(self.adapter.step.model)
+        _check_model(self.adapter.step.model, self._uses_discriminator)
         terms = [self._build_batch_term()] if self._uses_discriminator else []
         if self._network is not None:
             terms.append(self._build_pretrained_term(self._network, runner))
@@ -113,7 +118,11 @@ class GDPPHook(GeneratorTermHook):
         if self.weight == 0 or not options.keys() & {'weight', 'ratio'}:
             options |= {'weight': self.weight, 'ratio': self.ratio}
         weight, ratio = options.pop('weight', 'auto'), options.pop('ratio', None)
-        kernel = PretrainedKernel(build_feature_network(features), self.distributed, **options)
+        network = _find_shared_network(step.model) if features == 'shared' else features
+        class_count = get_class_count(step.model)
+        kernel = PretrainedKernel(
+            build_feature_network(network), self.distributed, class_count, **options
+        )
         loss_weight = LossWeight(weight, ratio, kernel.default_ratio, self.distributed)
         return PretrainedTerm(step, loss_weight, kernel, runner.train_dataloader.dataset)
 
@@ -130,16 +139,38 @@ def _parse_features(features: Features | Sequence[Features]) -> tuple[bool, Feat
     return len(networks) < len(entries), networks[0] if networks else None
 
 
-def _check_model(model: nn.Module) -> None:
+def check_labels_are_enforced(model: nn.Module, hooks: Sequence[Hook]) -> None:
+    """Raise ``InputError`` if no loss would make a conditional model follow its labels."""
+    terms = [term for hook in hooks if isinstance(hook, GeneratorTermHook) for term in hook.terms]
+    has_candidate = not all(isinstance(term, BatchTerm) for term in terms)
+    if get_class_count(model) and get_traits(model).ignores_labels and not has_candidate:
+        raise InputError(
+            f'model.num_classes is set, but the discriminator of {type(model).__name__} receives '
+            "no labels, so its samples would ignore them. Add 'resnet18.tv_in1k' to "
+            'default_hooks.gdpp.features, or use gdpp/projected-gdpp_folder.py.'
+        )
+
+
+def _find_shared_network(model: nn.Module) -> FrozenNetwork:
+    networks = [module for module in model.modules() if isinstance(module, FrozenNetwork)]
+    if not networks:
+        raise InputError(
+            "GDPPHook: features='shared' requires a discriminator with a frozen network, such as "
+            "ProjectedDiscriminator. Name a network instead, such as 'resnet18.tv_in1k'."
+        )
+    return networks[0]
+
+
+def _check_model(model: nn.Module, compares_batches: bool) -> None:
     if getattr(model, 'discriminator', None) is None and not isinstance(model, VAE):
         raise InputError(
             f'GDPPHook requires a VAE, or a GAN with a discriminator, got {type(model).__name__}. '
             'Use GDPPRegularizer in its training step.'
         )
-    if len(get_generated_classes(model)) < len(get_class_names(model)):
+    if compares_batches and len(get_generated_classes(model)) < len(get_class_names(model)):
         raise InputError(
-            'GDPPHook would match generated samples to real classes that are only negatives. '
-            'Remove the hook or model.generated_classes.'
+            "GDPPHook: features='discriminator' would match generated samples to real classes that "
+            'are only negatives. Use only pretrained `features`, or remove model.generated_classes.'
         )
 
 

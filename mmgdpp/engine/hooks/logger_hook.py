@@ -20,6 +20,9 @@ from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.engine.hooks.runtime_info_hook import needs_step_history
 from mmgdpp.engine.hooks.score_hook import omit_class_values
 
+# They follow the warm-up, measure no automatic weight, and end where the device is awaited.
+_ESTIMATE_STEPS = range(20, 30)
+
 
 @HOOKS.register_module()
 class ProgressHook(LoggerHook, TrainingHook):
@@ -62,8 +65,18 @@ class ProgressHook(LoggerHook, TrainingHook):
         self._progress_bar.total = runner.max_iters  # With `max_seconds`, an estimate.
         self._progress_bar.update()
         step = batch_idx + 1
+        self._estimate_duration(runner, step)
         if step % self.interval == 0 or step == runner.max_iters:
             self._log_step(runner, step)
+
+    def _estimate_duration(self, runner: Runner, step: int) -> None:
+        steps_done = step - self._first_mark[0]
+        if steps_done == _ESTIMATE_STEPS.start:
+            self._estimate_start_time = time.perf_counter()
+        elif steps_done == _ESTIMATE_STEPS.stop and step < runner.max_iters:
+            step_time = (time.perf_counter() - self._estimate_start_time) / len(_ESTIMATE_STEPS)
+            duration = timedelta(seconds=round(step_time * (runner.max_iters - step)))
+            runner.logger.info(f'Estimated training time: {duration}, without validation.')
 
     def _log_step(self, runner: Runner, step: int) -> None:
         finite_values = {name: _select_finite(values) for name, values in self._values.items()}

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
 from mmgdpp.core.diff_augment import DiffAugment
+from mmgdpp.core.network_traits import get_traits
 from mmgdpp.engine.step.record import GeneratorStep
 from mmgdpp.errors import InputError
 
@@ -12,7 +13,8 @@ class InputAugmentation:
     """Applies ``augment`` to the input of ``discriminator``, and adapts its probability."""
 
     def __init__(self, augment: DiffAugment, discriminator: nn.Module) -> None:
-        self._augment, self._layer = augment, discriminator
+        self._augment = augment
+        self._layer = discriminator.get_submodule(get_traits(discriminator).input_layer)
 
     def activate(self) -> RemovableHandle:
         """Return the context within which the inputs are augmented."""

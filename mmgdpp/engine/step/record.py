@@ -43,7 +43,11 @@ class GeneratorStep:
         self._real_call: tuple[tuple, dict] = ((), {})
         self._real_features: dict[FeatureTap, Tensor | None] = {}
         self._feature_maps: dict[FrozenNetwork, list[Tensor]] = {}
-        self._model_networks = [m for m in model.modules() if isinstance(m, FrozenNetwork)]
+        # The model's own passes are of use only if its images are in RGB order.
+        is_rgb = getattr(model.data_preprocessor, 'output_channel_order', None) == 'RGB'
+        self._model_networks = [
+            m for m in model.modules() if is_rgb and isinstance(m, FrozenNetwork)
+        ]
 
     @property
     def fake_images(self) -> Tensor:

@@ -17,10 +17,9 @@ from mmgdpp.models.conditioning import get_class_index
 class OptionallyConditionalGAN(BaseGAN):
     """A GAN whose generator is conditioned on a label if ``num_classes`` is set.
 
-    The discriminator never receives the label.
-
     Args:
         generator: Config of the generator.
+        *args: As for MMagic's ``BaseGAN``.
         noise_size: Width of the noise. The number of generated classes is added to it.
         num_classes: C_r, the number of real classes. Training resolves ``'auto'`` from the dataset.
         class_names: Names of the real classes. Training reads them from the dataset.
@@ -38,6 +37,7 @@ class OptionallyConditionalGAN(BaseGAN):
     def __init__(
         self,
         generator: dict,
+        *args: Any,
         noise_size: int | None = None,
         num_classes: int | str | None = None,
         class_names: Sequence[str] | None = None,
@@ -70,7 +70,7 @@ class OptionallyConditionalGAN(BaseGAN):
             generator = {**generator, 'noise_size': noise_size}
 
         # BaseGAN would pass an attribute called ``num_classes`` on to the discriminator.
-        super().__init__(generator=generator, noise_size=noise_size, **kwargs)
+        super().__init__(generator, *args, noise_size=noise_size, **kwargs)
         self.class_names, self.generated_classes = names, generated
         self.register_buffer('_target_labels', torch.tensor(generated or [0]), persistent=False)
 

@@ -6,11 +6,16 @@ from mmengine.optim import OptimWrapper
 from torch import Tensor
 
 from mmgdpp.compat.overrides import register_override
+from mmgdpp.core.network_traits import NetworkTraits
+from mmgdpp.models.gans.conditional_gan import OptionallyConditionalGAN
 
 
 @register_override
-class DCGAN(dcgan.DCGAN):
+class DCGAN(OptionallyConditionalGAN, dcgan.DCGAN):
     """MMagic's DCGAN, with optional reuse of the generated batch.
+
+    With ``num_classes`` only the generator receives the label, so GDPP on pretrained features must
+    enforce it.
 
     Attributes:
         reuse_fakes: Update the generator on the batch from the discriminator's update. This saves
@@ -18,6 +23,7 @@ class DCGAN(dcgan.DCGAN):
             The top-level config key of the same name sets it.
     """
 
+    traits = NetworkTraits(is_capturable=True, ignores_labels=True)
     reuse_fakes = False
     _cached_fakes: Tensor | None = None
 

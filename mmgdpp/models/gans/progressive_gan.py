@@ -112,13 +112,14 @@ class OptionallyProgressiveGAN(ProgressiveGrowth, BaseGAN):
 
     def __init__(
         self,
+        *args: Any,
         nkimgs_per_scale: KimgsPerScale | None = None,
         transition_kimgs: PositiveFloat | None = None,
         interp_real: dict | None = None,
         prev_stage: int = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(*args, **kwargs)
         options = {'transition_kimgs': transition_kimgs, 'interp_real': interp_real}
         self._growth_option_names = [name for name, value in options.items() if value is not None]
         self._previous_stage = prev_stage

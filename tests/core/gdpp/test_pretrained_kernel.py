@@ -32,7 +32,8 @@ class TwoStages(nn.Module):
 
 
 def make_images(count, seed, scale=0.5):
-    return scale * torch.randn(count, 3, 8, 8, generator=torch.Generator().manual_seed(seed))
+    noise = torch.randn(count, 3, 8, 8, generator=torch.Generator().manual_seed(seed))
+    return scale * noise.clamp(-2, 2)
 
 
 def build_regularizer(weight=1, **options):
@@ -94,7 +95,8 @@ def test_gradient_is_limited_to_max_samples():
     assert images.grad.flatten(1).any(1).tolist() == [True] * 2 + [False] * 4
 
 
-def test_plain_loop_reduces_loss_and_resumes_exactly():
+@pytest.mark.parametrize('interval', [1, 3])
+def test_plain_loop_reduces_loss_and_resumes_exactly(interval):
     def train(regularizer, generator, steps):
         optimizer = torch.optim.SGD(generator.parameters(), lr=0.1)
         for step in steps:
@@ -107,15 +109,17 @@ def test_plain_loop_reduces_loss_and_resumes_exactly():
             yield float(regularizer.log_vars['gdpp_pretrained'])
 
     generator = nn.Conv2d(3, 3, 1)
-    regularizer = build_regularizer('auto', min_crop=0.8)
-    first, *_ = train(regularizer, generator, range(5))
+    regularizer = build_regularizer('auto', min_crop=0.8, refresh_interval=interval)
+    first, *_ = train(regularizer, generator, range(19))
     torch.save([regularizer.state_dict(), generator.state_dict()], file := io.BytesIO())
-    expected = list(train(regularizer, generator, range(5, 40)))
-    resumed = GDPPRegularizer(features=TwoStages(), input_size=8, min_crop=0.8)
+    expected = list(train(regularizer, generator, range(19, 40)))
+    resumed = GDPPRegularizer(
+        features=TwoStages(), input_size=8, min_crop=0.8, refresh_interval=interval
+    )
     file.seek(0)
     for module, state in zip((resumed, generator), torch.load(file), strict=True):
         module.load_state_dict(state)
-    assert list(train(resumed, generator, range(5, 40))) == expected
+    assert list(train(resumed, generator, range(19, 40))) == expected
     assert expected[-1] < first / 2
 
 
@@ -129,6 +133,46 @@ def test_network_is_copied_frozen_and_not_stored():
     assert not regularizer.kernel.network.load().first[1].num_batches_tracked
     assert not list(regularizer.parameters())
     assert regularizer.state_dict()['_extra_state']['kernel'].keys() == {'real_moments', 'average'}
+
+
+def test_fit_accepts_a_labeled_dataloader():
+    dataset = torch.utils.data.TensorDataset(make_images(50, 0), torch.arange(50))
+    actual = build_regularizer().fit(torch.utils.data.DataLoader(dataset, 16))
+    torch.testing.assert_close(actual.state_dict(), build_regularizer().state_dict())
+
+
+@pytest.mark.parametrize('refresh_interval', [1, 4])
+@pytest.mark.parametrize('is_training', [False, True])
+def test_evaluation_scores_the_batch_alone_and_changes_no_state(is_training, refresh_interval):
+    regularizer = build_regularizer('auto', refresh_interval=refresh_interval)
+    images = make_images(6, 1, 0.1).requires_grad_()
+    regularizer(images, None, images.sum(), [images])
+    state, weight = regularizer.state_dict(), regularizer.log_vars['gdpp_pretrained_weight']
+    with torch.set_grad_enabled(not is_training):
+        actual = regularizer.train(is_training)(make_images(6, 2))
+    torch.testing.assert_close(actual, weight * build_regularizer()(make_images(6, 2)))
+    torch.testing.assert_close(regularizer.state_dict(), state, atol=0, rtol=0)
+
+
+def test_autocast_changes_the_loss_only_by_the_networks_rounding():
+    images = make_images(16, 1, 0.2)
+    with torch.autocast('cpu', torch.bfloat16):
+        regularizer = build_regularizer()
+        actual = regularizer(images)
+    expected = build_regularizer()
+    assert actual.dtype == torch.float32
+    assert float(actual) == pytest.approx(float(expected(images)), rel=0.01)
+    torch.testing.assert_close(regularizer.kernel.statistics, expected.kernel.statistics)
+
+
+def test_refreshed_gradient_is_exact_at_the_factorized_moments():
+    gradients = []
+    for interval in (1, 4):
+        regularizer = build_regularizer(refresh_interval=interval)
+        images = make_images(16, 1, 0.3).requires_grad_()
+        regularizer(images)
+        gradients += torch.autograd.grad(regularizer(images), images)
+    assert torch.dist(*gradients) < 0.01 * gradients[0].norm()
 
 
 def test_non_finite_batch_preserves_average():
@@ -179,7 +223,7 @@ def test_two_ranks_match_one_process(tmp_path):
 def test_gradient_is_finite_for_any_contrast(real_mean, real_scale, fake_mean, fake_scale):
     regularizer = GDPPRegularizer(1, features=TwoStages(), **NO_CROP)
     images = (fake_mean + make_images(2, 1, fake_scale)).requires_grad_()
-    regularizer.fit([real_mean + make_images(4, 0, real_scale)])(images).backward()
+    regularizer.fit([(real_mean + make_images(4, 0, real_scale)).clamp(-1, 1)])(images).backward()
     assert images.grad.isfinite().all() and images.grad.any()
 
 
@@ -238,6 +282,7 @@ def test_timm_backbone_loads_local_weights_and_accepts_gray_images(name, tmp_pat
         ({'weights': 'model.safetensors'}, '`weights` requires a name'),
         ({'decay': 1}, '`decay`'),
         ({'batch_weight': 2}, '`batch_weight`'),
+        ({'refresh_interval': 0}, '`refresh_interval`'),
         ({'pixel_stages': 'no'}, '`pixel_stages`'),
         ({'input_size': 8.5}, '`input_size`'),
         ({'form': 'paper'}, "no option 'form'.*epsilon"),
@@ -256,7 +301,11 @@ def test_invalid_use_raises():
         (lambda: regularizer.fit([]), 'at least one real image'),
         (lambda: regularizer.fit([images * np.nan]), 'finite'),
         (lambda: regularizer.fit([images.byte()]), 'float images'),
-        (lambda: regularizer.fit([[images, images]]), 'float images'),
+        (lambda: regularizer.fit([{'image': images}]), 'float images'),
+        (lambda: regularizer.fit([images * 127.5 + 127.5]), r'range from 0 to 255'),
+        (lambda: regularizer.fit([images / 2 + 0.5]), r'range from 0 to 1'),
+        (lambda: regularizer.fit([images * 2.2]), r'range from -2.2 to 2.2'),
+        (lambda: build_regularizer()(images, labels=torch.zeros(2)), 'only if `num_classes`'),
         (lambda: GDPPRegularizer(features=nn.Flatten(2)).fit([images]), 'must return'),
         (lambda: GDPPRegularizer().fit([images]), 'requires `features`'),
         (lambda: GDPPRegularizer(1)(images), 'requires `real`'),

@@ -33,14 +33,14 @@ def get_kernel(runner):
 def computed_sizes(monkeypatch, tmp_path):
     """The image size of each real kernel that is computed, starting from an empty cache."""
     monkeypatch.setenv('MMGDPP_CACHE', str(tmp_path / 'cache'))
-    sizes, compute_moments = [], PretrainedKernel.compute_moments
+    sizes, compute_statistics = [], PretrainedKernel.compute_statistics
 
     def record_size(self, batches):
         batches = list(batches)
-        sizes.append(batches[0].shape[-1])
-        return compute_moments(self, batches)
+        sizes.append(batches[0][0].shape[-1])
+        return compute_statistics(self, batches)
 
-    monkeypatch.setattr(PretrainedKernel, 'compute_moments', record_size)
+    monkeypatch.setattr(PretrainedKernel, 'compute_statistics', record_size)
     return sizes
 
 
@@ -85,21 +85,40 @@ def test_generator_matches_mean_color(order, tmp_path):
     assert 'train/gdpp_logdet' not in runner.message_hub.log_scalars
 
 
+def test_conditional_dcgan_requires_the_pretrained_term(photos, tmp_path):
+    cfg = build_config('dcgan', photos, {'model.num_classes': 'auto'}, features='discriminator')
+    with pytest.raises(InputError, match='receives no labels'):
+        plugin.train(cfg, tmp_path)
+
+
+def test_real_statistics_have_equally_many_images_of_each_generated_class(photos, tmp_path):
+    options = {'model.num_classes': 'auto', 'model.generated_classes': [0, 2]}
+    cfg = build_config('dcgan', photos, options, **FROZEN_ONLY)
+    runner = plugin.train(cfg, tmp_path, max_iters=2)
+    statistics, sizes = (
+        get_kernel(runner).statistics,
+        runner.train_dataloader.dataset.labels.bincount(),
+    )
+    counts = statistics['class_sums'][0][:, -1]
+    assert counts[0] == counts[2] > sizes.max() and counts[1] == 0
+    assert statistics['class_sizes'][0].tolist() == [sizes[0], 0, sizes[2]]
+
+
 def test_real_kernel_is_cached_by_content(photos, computed_sizes, tmp_path):
     def train(data, options=None):
         work_dir = tmp_path / f'run{len(list(tmp_path.iterdir()))}'
         return get_kernel(plugin.train(build_config('dcgan', data, options), work_dir, max_iters=1))
 
-    expected = train(photos).real_moments
+    expected = train(photos).statistics
     copy = shutil.copytree(photos, tmp_path / 'copy')
-    assert not find_mismatched_keys(train(copy, {'randomness.seed': 5}).real_moments, expected)
+    assert not find_mismatched_keys(train(copy, {'randomness.seed': 5}).statistics, expected)
     assert len(computed_sizes) == 1
     next((tmp_path / 'cache' / 'kernels').iterdir()).write_bytes(b'corrupt')
-    assert not find_mismatched_keys(train(copy, {'randomness.seed': 6}).real_moments, expected)
+    assert not find_mismatched_keys(train(copy, {'randomness.seed': 6}).statistics, expected)
     train(copy, {'default_hooks.gdpp.pretrained.input_size': 8})
     train(copy, {'default_hooks.gdpp.pretrained.pixel_stages': False})
     Image.new('RGB', (24, 24)).save(next((copy / 'cats').iterdir()))
-    assert find_mismatched_keys(train(copy).real_moments, expected)
+    assert find_mismatched_keys(train(copy).statistics, expected)
     assert len(computed_sizes) == 5
 
 
@@ -165,7 +184,7 @@ def test_mmengine_runner_is_supported(photos, tmp_path):
     assert get_logged_value(runner, 'gdpp_pretrained') > 0
     assert not vars(model).keys() & {'train_step', 'train_generator', 'train_discriminator'}
     assert [hook.describe() for hook in runner.hooks if hasattr(hook, 'describe')] == [
-        'GDPP: logdet on discriminator layer output_layer + logdet on TinyFeatures',
+        'GDPP: logdet on discriminator layer output_layer + logdet on TinyFeatures at 16 pixels',
         'Augmentation: color, translation, cutout; probability adaptive',
     ]
 
