@@ -1,17 +1,22 @@
 """Read a config file and apply overrides."""
 
+import ast
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 
 from mmengine import Config
 from mmengine.utils import import_modules_from_strings
 
-from mmgdpp.apis.overrides import apply_overrides
+from mmgdpp.apis.overrides import apply_overrides, imports_user_code
 from mmgdpp.compat.config_paths import CONFIG_ROOTS, find_packaged_config
+from mmgdpp.engine.config import schema
+from mmgdpp.engine.config.options import raise_unknown_key
 from mmgdpp.engine.config.resolution import iter_dataset_configs, set_data_root
 from mmgdpp.engine.config.validation import validate_top_level
 from mmgdpp.engine.upstream_data import check_dataset_layout
 from mmgdpp.errors import InputError
+from mmgdpp.utils.linked_settings import SETTING_NAMES, list_settings
 
 
 def load_config(path: str | Path, options: dict | None = None, data: str | None = None) -> Config:
@@ -43,6 +48,8 @@ def load_config(path: str | Path, options: dict | None = None, data: str | None 
             set_data_root(cfg, data)
         apply_overrides(cfg, options)
         validate_top_level(cfg.to_dict())
+        if config_path.suffix == '.py' and not is_packaged and not imports_user_code(cfg):
+            _check_unused_variables(cfg, config_path)
         if data is not None:
             for dataset_cfg in iter_dataset_configs(cfg):
                 check_dataset_layout(dataset_cfg)
@@ -68,6 +75,21 @@ def _read_config(path: Path) -> Config:
         ) from error
     except Exception as error:  # A config is a program, and can raise anything.
         raise InputError(f'{path}: {type(error).__name__}: {error}. Correct the config.') from error
+
+
+def _check_unused_variables(cfg: Config, path: Path) -> None:
+    """Reject a variable of the file that nothing reads, if it resembles a valid key."""
+    nodes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Name)]
+    read_names = {node.id for node in nodes if isinstance(node.ctx, ast.Load)}
+    unread_names = {node.id for node in nodes} - read_names
+    if 'linked' in unread_names:  # A dumped config keeps a setting whose keys were all overridden.
+        return
+    valid_keys = {*schema.TOP_LEVEL, *schema.IGNORED_KEYS, *list_settings(cfg)}
+    for name in sorted(unread_names.intersection(cfg) - valid_keys):
+        if name in SETTING_NAMES:
+            raise InputError(f"{path} sets {name}, but no key refers to '${{{name}}}'. Remove it.")
+        if get_close_matches(name, valid_keys, 1, 0.8):
+            raise_unknown_key(name, valid_keys)
 
 
 def _find_config(name: str) -> Path:

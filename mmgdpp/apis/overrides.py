@@ -39,6 +39,12 @@ def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
             ) from error
 
 
+def imports_user_code(cfg: Config) -> bool:
+    """Return whether the config imports modules other than mmgdpp, which may read any key."""
+    imports = get_nested(cfg, 'custom_imports.imports') or ()
+    return bool(({imports} if isinstance(imports, str) else set(imports)) - {'mmgdpp.plugin'})
+
+
 def _check_top_level_key(
     cfg: Config, key: str, valid_keys: set[str], overrides_imports: bool
 ) -> None:
@@ -47,9 +53,7 @@ def _check_top_level_key(
             raise_unknown_key(key, (), f'Here, {reason}.')
     top_level_key = key.partition('.')[0]
     if top_level_key not in valid_keys:
-        imports = get_nested(cfg, 'custom_imports.imports') or ()
-        has_custom_code = overrides_imports or set(imports) - {'mmgdpp.plugin'}
-        if top_level_key in cfg and has_custom_code:
+        if top_level_key in cfg and (overrides_imports or imports_user_code(cfg)):
             return  # The user's code may read it from runner.cfg.
         if top_level_key == 'size' and 'size' not in cfg:
             raise InputError(schema.FIXED_SIZE_MESSAGE)

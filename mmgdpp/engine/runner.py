@@ -30,6 +30,7 @@ from mmgdpp.engine.fine_tuning import adapt_class_count
 from mmgdpp.engine.hooks.score_hook import ScoreHook
 from mmgdpp.engine.loops import ResumableLoop
 from mmgdpp.engine.optim.state import list_optimizers, list_schedulers, restore_optimizers
+from mmgdpp.engine.optim.targets import check_optimizer_targets
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.engine.summary import describe_run
 from mmgdpp.errors import DivergedError
@@ -143,6 +144,8 @@ class GenerativeRunner(Runner):
 
     def build_optim_wrapper(self, optim_wrapper: dict) -> OptimWrapper | OptimWrapperDict:
         """Build the optimizers, without the debug output of PGGAN's constructor."""
+        if isinstance(optim_wrapper, dict):
+            check_optimizer_targets(optim_wrapper, self.model)
         with redirect_stdout(None):
             return super().build_optim_wrapper(optim_wrapper)
 

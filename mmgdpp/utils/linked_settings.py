@@ -15,6 +15,9 @@ from mmgdpp.errors import InputError
 from mmgdpp.utils.expressions import evaluate_expression, list_variables
 from mmgdpp.utils.nested import flatten_config, get_nested
 
+# The settings of the shipped configs. A config may define others.
+SETTING_NAMES = ('channels', 'size', 'width')
+
 _REFERENCE = re.compile(r'\$\{(.+)\}')
 # Keys that hold the user's text, or overrides that are not applied yet.
 _VERBATIM_KEYS = frozenset(
@@ -111,5 +114,5 @@ def _check_setting(name: str, value: Any, key: str) -> None:
         raise InputError(f'{key} refers to {name}, so {name} must be a top-level number.')
     is_pair = name == 'size' and isinstance(value, list | tuple) and len(value) == 2
     is_valid = all(type(item) is int and item >= 1 for item in (value if is_pair else [value]))
-    if name in ('channels', 'size', 'width') and not is_valid:
+    if name in SETTING_NAMES and not is_valid:
         raise InputError(f'{name} must be an integer >= 1, got {value!r}.')

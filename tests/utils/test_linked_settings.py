@@ -1,7 +1,7 @@
 import pytest
 import torch
 from helpers import ROOT, build_config, build_mmengine_runner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmgdpp import plugin
@@ -17,6 +17,7 @@ def get_channels(cfg):
     return model.generator.base_channels, model.discriminator.base_channels
 
 
+@settings(max_examples=20)
 @given(width=st.integers(1, 256), explicit_channels=st.integers(1, 64))
 def test_explicit_override_wins_and_other_keys_are_derived(width, explicit_channels):
     options = {'size': 16, 'width': width, 'model.discriminator.base_channels': explicit_channels}

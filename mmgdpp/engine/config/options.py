@@ -86,3 +86,10 @@ def check_component(
         check_spelling(options, signature.annotations, key)
     check_options(options, signature.annotations, key, signature.is_open)
     return target
+
+
+def list_entries(value: Any, key: str) -> list[tuple[str, Any]]:
+    """Return the dotted keys and items of a value that is None, one item or a list of items."""
+    if isinstance(value, list | tuple):
+        return [(f'{key}.{index}', item) for index, item in enumerate(value)]
+    return [] if value is None else [(key, value)]

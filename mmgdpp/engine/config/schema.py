@@ -49,7 +49,7 @@ TOP_LEVEL: Annotations = {
     'resume': bool | None,
     'reuse_fakes': bool | None,
     'runner_type': str | None,
-    'sync_bn': str | None,
+    'sync_bn': Literal['torch', 'mmcv'] | None,
     'visualizer': dict | None,
     'work_dir': str | None,
     **{f'{stage}_cfg': dict | None for stage in STAGES},
@@ -100,6 +100,41 @@ DATALOADER: Annotations = {
     ),
 }
 
+# The dicts within an optimizer wrapper. An entry of ``custom_keys`` also takes optimizer options.
+CLIP_GRAD: Annotations = {
+    **dict.fromkeys(('clip_value', 'max_norm'), NonNegativeFloat),
+    **dict.fromkeys(('error_if_nonfinite', 'foreach', 'norm_type'), Any),
+    'type': Literal['norm', 'value'],
+}
+PARAMWISE: Annotations = {
+    'bypass_duplicate': bool,
+    'custom_keys': dict,
+    **dict.fromkeys(
+        """bias_decay_mult bias_lr_mult dcn_offset_lr_mult dwconv_decay_mult flat_decay_mult
+        norm_decay_mult""".split(),
+        NonNegativeFloat,
+    ),
+}
+CUSTOM_KEY: Annotations = dict.fromkeys(('decay_mult', 'lr_mult'), NonNegativeFloat)
+
+_NO_LABELS = 'the model passes this network no labels; model.num_classes makes a model conditional'
+
+# Inherited options that must keep their defaults in mmgdpp's and MMagic's models, and the reason.
+UNSUPPORTED_OPTIONS = {
+    'PGGANDiscriminator': {
+        'fused_convdown': "MMagic's unfused layers cannot be built",
+        'label_size': _NO_LABELS,
+    },
+    'PGGANGenerator': {'label_size': _NO_LABELS},
+    'ScalableStyleGAN2Generator': {'channel_multiplier': 'width sets the channel counts'},
+    'StyleGAN2Discriminator': dict.fromkeys(('cond_mapping_channels', 'cond_size'), _NO_LABELS),
+    'StyleGAN2Generator': dict.fromkeys(('cond_mapping_channels', 'cond_size'), _NO_LABELS),
+    'VAE': dict.fromkeys(
+        ('discriminator', 'discriminator_steps', 'generator_steps'),
+        'a VAE has no discriminator, and makes one update per step',
+    ),
+}
+
 # The keys of ``model.loss_config`` that each class reads. The other models read none.
 LOSS_CONFIGS: dict[str, Annotations] = {
     'StyleGAN2': {
@@ -125,6 +160,8 @@ HOOK_NAMES = tuple(
     sampler_seed snapshot timer""".split()
 )
 
+_PROBABILITY = Constraint('a number in [0, 1]', lambda v: is_in_range(v, Real, 0) and v <= 1)
+_MOMENTUM = Constraint('a number in (0, 1)', lambda v: is_in_range(v, Real, 0, 1) and v > 0)
 _BETAS = Constraint(
     'two numbers in [0, 1)',
     lambda v: isinstance(v, list | tuple) and [is_in_range(b, Real, 0, 1) for b in v] == [True] * 2,
@@ -135,12 +172,16 @@ UPSTREAM_ANNOTATIONS: dict[str, Annotations] = {
     'mmagic.models': {
         **dict.fromkeys(
             """base_channels discriminator_steps generator_steps img_channels in_channel in_channels
-            input_scale interval max_channels noise_size out_channels output_scale
-            style_channels""".split(),
+            input_scale interval max_channels noise_size num_mlps out_channels
+            output_scale style_channels""".split(),
             PositiveInt,
         ),
         **dict.fromkeys(('in_scale', 'in_size', 'out_scale', 'out_size'), PowerOfTwoSize),
-        'transition_kimgs': PositiveFloat,
+        **dict.fromkeys(('default_style_mode', 'eval_style_mode'), Literal['mix', 'single']),
+        **dict.fromkeys(('lr_mlp', 'transition_kimgs'), PositiveFloat),
+        **dict.fromkeys(('mix_prob', 'w_avg_beta'), Annotated[float, _PROBABILITY]),
+        'momentum': Annotated[float, _MOMENTUM],
+        'output_channel_order': Literal['BGR', 'RGB'],
     },
     'mmagic.models.editors.dcgan.dcgan_generator': {'output_scale': PowerOfTwoSize},
     'mmengine.hooks': {'interval': PositiveInt},
