@@ -59,8 +59,9 @@ class LossWeight:
         """
         if self.auto_weight is None:
             return float(self.weight)
-        trainable = [parameter for parameter in parameters if parameter.requires_grad]
-        if main_loss is None or not trainable:
+        is_due = self.auto_weight.is_update_due()  # Only a measurement needs the parameters.
+        trainable = [p for p in parameters if p.requires_grad] if is_due else []
+        if main_loss is None or (is_due and not trainable):
             raise InputError(
                 "GDPP: weight='auto' requires `main_loss` and the generator's trainable "
                 '`parameters`. Pass both, or set a fixed `weight`.'

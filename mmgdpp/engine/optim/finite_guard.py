@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from logging import WARNING
+from typing import Any
 
 import torch
 from mmengine import print_log
 from torch import Tensor, nn
+from torch._utils import _flatten_dense_tensors
 
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 from mmgdpp.errors import DivergedError
@@ -81,15 +83,16 @@ class _BufferGroup:
     def __init__(self, keys: list[tuple[nn.Module, str]]) -> None:
         self._keys = keys
         buffers = self._get_buffers()
-        self._last_finite_values = torch.cat([buffer.reshape(-1) for buffer in buffers])
+        self._last_finite_values = torch.cat([buffer.detach().flatten() for buffer in buffers])
         parts = self._last_finite_values.split([buffer.numel() for buffer in buffers])
         self._views = [part.view_as(buffer) for part, buffer in zip(parts, buffers, strict=True)]
 
-    def _get_buffers(self) -> list[Tensor]:
-        return [module.get_buffer(name).detach() for module, name in self._keys]
+    def _get_buffers(self) -> list[Any]:
+        return [module._buffers[name] for module, name in self._keys]
 
+    @torch.no_grad()
     def restore_non_finite_values(self) -> None:
         buffers, last_values = self._get_buffers(), self._last_finite_values
-        values = torch.cat([buffer.reshape(-1) for buffer in buffers])
+        values = _flatten_dense_tensors(buffers)
         torch.where(values.isfinite(), values, last_values, out=last_values)
         torch._foreach_copy_(buffers, self._views)

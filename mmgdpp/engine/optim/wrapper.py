@@ -1,5 +1,6 @@
 """The optimizer wrapper through which every update goes."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,10 +9,12 @@ from mmengine.device import get_device
 from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
 from torch.optim import Adam, AdamW
+from torch.optim.adam import adam
 
 from mmgdpp.core.distributed import average_in_place, get_world_size
 from mmgdpp.engine.host_collectives import compute_host_maximum
 
+_ADAM_OPTIONS = ('amsgrad', 'decoupled_weight_decay', 'eps', 'fused', 'maximize', 'weight_decay')
 _IMPLEMENTATION_OPTIONS = ('capturable', 'foreach', 'fused')
 
 
@@ -54,8 +57,21 @@ class GuardedOptimWrapper(OptimWrapper):
 
     def update_params(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
         """Back-propagate outside autocast, and update unless gradients are still accumulating."""
-        with torch.autocast(loss.device.type, enabled=False):
+        device = loss.device.type
+        is_autocast = torch.is_autocast_enabled(device)
+        with torch.autocast(device, enabled=False) if is_autocast else nullcontext():
             super().update_params(loss, *args, **kwargs)
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        """Divide the loss by the number of accumulated batches, unless that is 1."""
+        return loss if self._accumulative_counts == 1 else super().scale_loss(loss)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Reset the gradients. The optimizer's method enters a profiler range on each call."""
+        if not set_to_none:
+            return self.optimizer.zero_grad(set_to_none)
+        for parameter in self._get_parameters():
+            parameter.grad = None
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         """Back-propagate the scaled loss."""
@@ -88,28 +104,26 @@ class GuardedOptimWrapper(OptimWrapper):
         norm_sum = torch.stack(torch._foreach_norm(self.get_gradients())).sum().float()
         found_inf = (norm_sum - norm_sum).ne_(0)  # 1 for NaN and infinity, else 0.
         if self.is_capturable:
-            self._step_on_device(found_inf, **kwargs)
+            self._step_on_device(found_inf)
         elif not found_inf:
             super().step(**kwargs)
         self.skip_counts += found_inf
         self.skipped *= found_inf
         self.scaler.update()
 
-    def _step_on_device(self, found_inf: Tensor, **kwargs: Any) -> None:
-        """Let the fused kernel skip the update itself, and read its learning rates from tensors."""
+    @torch.no_grad()
+    def _step_on_device(self, found_inf: Tensor) -> None:
+        """Let the fused kernel skip the update itself, and read its learning rates from tensors.
+
+        ``Adam.step`` takes neither as an argument, and its wrappers cost more than a small update.
+        """
         self.copy_learning_rates()
-        groups = self.optimizer.param_groups
-        host_values = [{key: group[key] for key in ('lr', 'capturable')} for group in groups]
-        for group, rate in zip(groups, self._rate_tensors, strict=True):
-            group.update(
-                lr=rate, capturable=rate.is_cuda and torch.cuda.is_current_stream_capturing()
-            )
-        self.optimizer.grad_scale, self.optimizer.found_inf = None, found_inf
-        try:
-            self.optimizer.step(**kwargs)
-        finally:
-            for group, values in zip(groups, host_values, strict=True):
-                group.update(values)
+        for group, rate in zip(self.optimizer.param_groups, self._rate_tensors, strict=True):
+            tensor_lists: list[Any] = [[] for _ in range(6)]  # Parameters, gradients and states.
+            self.optimizer._init_group(group, *tensor_lists)
+            options = {key: group[key] for key in _ADAM_OPTIONS}
+            options['beta1'], options['beta2'] = group['betas']
+            adam(*tensor_lists, lr=rate, found_inf=found_inf, **options)
 
     def _get_parameters(self) -> list[Tensor]:
         return [p for group in self.optimizer.param_groups for p in group['params']]
