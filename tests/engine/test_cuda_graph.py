@@ -74,7 +74,14 @@ def test_replayed_updates_give_eager_weights(kind, photos, tmp_path):
         # Six warm-up updates, and six kinds of step with two captured updates each.
         (ALL_TERMS, 28 - 6 - 12),
         # Nine warm-up updates, and five kinds, two of which update only the discriminator.
-        ({'model.discriminator_steps': 2, 'default_hooks.gdpp': None}, 21 - 9 - 8),
+        (
+            {
+                'model.discriminator_steps': 2,
+                'model.num_classes': 'auto',
+                'default_hooks.gdpp': None,
+            },
+            21 - 9 - 8,
+        ),
     ],
 )
 def test_stylegan2_has_graphs_for_each_kind_of_step(options, expected_count, photos, tmp_path):

@@ -7,7 +7,6 @@ from stylegan2_config import build_stylegan2_config
 
 from mmgdpp import plugin
 from mmgdpp.engine.optim.finite_guard import FiniteGuard
-from mmgdpp.models.gans.stylegan2 import generate_mixed_styles
 
 
 @pytest.mark.parametrize(
@@ -23,9 +22,10 @@ def test_width_128_has_upstream_parameters(network, options):
     assert get_shapes(type=f'ScalableStyleGAN2{network}', width=128, **options) == expected
 
 
-def build_small_generator(**options):
+def build_small_model(num_classes=None, **options):
     cfg = {'width': 1, 'out_size': 8, 'style_channels': 4, 'num_mlps': 1, **options}
-    return MODELS.build({'type': 'ScalableStyleGAN2Generator', **cfg})
+    generator = {'type': 'ScalableStyleGAN2Generator', **cfg}
+    return MODELS.build({'type': 'StyleGAN2', 'generator': generator, 'num_classes': num_classes})
 
 
 @pytest.mark.parametrize(
@@ -38,9 +38,9 @@ def build_small_generator(**options):
     ],
 )
 def test_style_mixing_has_mmagics_crossover_layers(options, expected):
-    generator, first_style_counts = build_small_generator(**options), set()
+    model, first_style_counts = build_small_model(**options), set()
     for _ in range(30):
-        latents = generate_mixed_styles(generator, None, 2, return_latent_only=True)
+        latents = model.generate_mixed_styles(None, 2, return_latent_only=True)
         count = int((latents == latents[:, :1]).all(2).all(0).sum())
         assert (latents[:, count:] == latents[:, -1:]).all()
         first_style_counts.add(count)
@@ -67,6 +67,26 @@ def test_regularizer_intervals_count_updates(
     assert plugin.train(cfg, tmp_path).model.mean_path_length > 0
     for name, expected in (('loss_r1_gp', r1_steps), ('loss_path_regular', path_length_steps)):
         assert [step for step, log_vars in enumerate(logs) if name in log_vars] == expected
+
+
+def test_mixed_styles_share_their_label():
+    model, inputs = build_small_model(num_classes=3), []
+    model.generator.style_mapping.register_forward_pre_hook(lambda _, args: inputs.append(args[0]))
+    model.generate_mixed_styles(None, 16)
+    first, second = inputs[0].chunk(2)
+    assert first.shape == (16, 4 + 3) and len(model.decode_classes(first)[1].unique()) == 3
+    assert torch.equal(first[:, 4:], second[:, 4:]) and (first[:, :4] != second[:, :4]).all()
+
+
+def test_conditional_model_trains_and_samples_a_class(photos, tmp_path):
+    cfg = build_stylegan2_config(photos, {'model.num_classes': 'auto'})
+    plugin.train(cfg, tmp_path, max_iters=1)
+    model = plugin.load_model(tmp_path / 'final.pth')
+    first, second = (
+        plugin.generate_samples(model, 2, label=name, truncation=0.7).samples
+        for name in model.class_names[:2]
+    )
+    assert first.shape == (2, 3, 8, 8) and not torch.equal(first, second)
 
 
 def test_opencv_runs_the_exported_generator(tmp_path):

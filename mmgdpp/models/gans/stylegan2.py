@@ -1,6 +1,5 @@
 """Overrides of MMagic's ``StyleGAN2``, ``StyleGAN3`` and ``ADAAug``, with the same state dicts."""
 
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,11 +15,25 @@ from torch import Tensor
 from mmgdpp.compat.overrides import register_override
 from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.errors import InputError
+from mmgdpp.models.gans.conditional_gan import OptionallyConditionalGAN
+
+
+class _StyleGAN2WithNoiseSize(stylegan2.StyleGAN2):
+    """MMagic's StyleGAN2 with the ``noise_size`` argument that its other GANs have."""
+
+    def __init__(self, generator: Any, noise_size: int | None = None, **kwargs: Any) -> None:
+        super().__init__(
+            {**generator, 'noise_size': noise_size} if noise_size else generator, **kwargs
+        )
+        self.noise_size: int = getattr(self.generator, 'noise_size', None) or self.noise_size
 
 
 @register_override
-class StyleGAN2(stylegan2.StyleGAN2):
+class StyleGAN2(OptionallyConditionalGAN, _StyleGAN2WithNoiseSize):
     """StyleGAN2 whose lazy regularizers count their network's updates instead of iterations.
+
+    With ``num_classes`` only the mapping network receives the label, so GDPP on pretrained
+    features must enforce it.
 
     Raises:
         InputError: If ``loss_config`` requires apex and it is not installed.
@@ -30,8 +43,29 @@ class StyleGAN2(stylegan2.StyleGAN2):
     mean_path_length: Tensor
     _accumulation_count = 1
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        generator: dict,
+        discriminator: dict | None = None,
+        data_preprocessor: dict | None = None,
+        generator_steps: int = 1,
+        discriminator_steps: int = 1,
+        ema_config: dict | None = None,
+        loss_config: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if kwargs.get('num_classes'):
+            generator = {'noise_size': generator['style_channels'], **generator}
+        super().__init__(
+            generator,
+            discriminator=discriminator,
+            data_preprocessor=data_preprocessor,
+            generator_steps=generator_steps,
+            discriminator_steps=discriminator_steps,
+            ema_config=ema_config,
+            loss_config=loss_config or {},
+            **kwargs,
+        )
         for key in ('r1_use_apex_amp', 'g_reg_use_apex_amp'):
             if self.loss_config.get(key) and find_spec('apex') is None:
                 raise InputError(
@@ -78,11 +112,9 @@ class StyleGAN2(stylegan2.StyleGAN2):
         """Return the non-saturating loss, with the path length penalty if it is due, and logs."""
         losses = {'loss_gen': F.softplus(-disc_pred_fake)}
         if 'path_length' in self.get_step_kind():
-            generate: Any = self.generator
-            if isinstance(generate, stylegan2.StyleGAN2Generator):
-                generate = partial(generate_mixed_styles, generate)
+            is_stylegan2 = isinstance(self.generator, stylegan2.StyleGAN2Generator)
             penalty, mean_path_length, _ = gen_path_regularizer(
-                generate,
+                self.generate_mixed_styles if is_stylegan2 else self.generator,
                 batch_size,
                 self.mean_path_length,
                 self.pl_batch_shrink,
@@ -92,23 +124,22 @@ class StyleGAN2(stylegan2.StyleGAN2):
             losses['loss_path_regular'] = self.g_reg_weight * penalty
         return self.parse_losses(losses)
 
+    def generate_mixed_styles(self, _: None, num_batches: int, **kwargs: Any) -> dict[str, Tensor]:
+        """Call ``generator(None, num_batches=...)`` with the same operators for any random draw.
 
-def generate_mixed_styles(
-    generator: stylegan2.StyleGAN2Generator, _: None, num_batches: int, **kwargs: Any
-) -> dict[str, Tensor]:
-    """Call ``generator(None, num_batches=...)`` with the same operators for any random draw.
-
-    MMagic draws on the host whether to mix two styles, and the layer at which the second starts.
-    Here both are drawn on the device, and select the styles through a mask.
-    """
-    device, layer_count = generator.constant_input.input.device, generator.num_latents
-    noise = torch.randn(2 * num_batches, generator.noise_size, device=device)
-    first, second = generator.style_mapping(noise)[:, None].chunk(2)
-    probability = generator.mix_prob if generator.default_style_mode == 'mix' else 0
-    is_mixed = torch.rand((), device=device) < probability
-    crossover = torch.randint(1, layer_count, (), device=device)
-    mask = is_mixed & (torch.arange(layer_count, device=device) >= crossover)
-    return generator([torch.where(mask[:, None], second, first)], input_is_latent=True, **kwargs)
+        MMagic draws on the host whether to mix two styles, and the layer at which the second
+        starts. Here both are drawn on the device, and select the styles through a mask.
+        """
+        generator, noise = self.generator, self.noise_fn(num_batches=2 * num_batches)
+        if class_count := len(self.generated_classes):
+            noise[num_batches:, -class_count:] = noise[:num_batches, -class_count:]
+        first, second = generator.style_mapping(noise)[:, None].chunk(2)
+        device, layer_count = noise.device, generator.num_latents
+        probability = generator.mix_prob if generator.default_style_mode == 'mix' else 0
+        is_mixed = torch.rand((), device=device) < probability
+        crossover = torch.randint(1, layer_count, (), device=device)
+        mask = is_mixed & (torch.arange(layer_count, device=device) >= crossover)
+        return generator([second.where(mask[:, None], first)], input_is_latent=True, **kwargs)
 
 
 @register_override
