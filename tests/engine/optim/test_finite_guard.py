@@ -53,5 +53,5 @@ def test_divergence_error_names_non_finite_term(photos, tmp_path, monkeypatch):
         return {'logdet': fake.sum() * torch.nan}
 
     monkeypatch.setitem(sys.modules['mmgdpp.core.gdpp.loss'].FORMS, 'logdet', compute_nan_terms)
-    with pytest.raises(DivergedError, match='step 30: loss_gdpp, gdpp_logdet was not finite'):
+    with pytest.raises(DivergedError, match='step 30: gdpp_logdet, loss_gdpp was not finite'):
         train_model('dcgan', photos, tmp_path, max_iters=100)
