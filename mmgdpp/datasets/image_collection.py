@@ -12,8 +12,9 @@ import numpy as np
 
 from mmgdpp.datasets import bit_depth
 from mmgdpp.datasets.bit_depth import ValueRange, ValueType
+from mmgdpp.datasets.directory_labels import find_split_directories
 from mmgdpp.datasets.image_io import open_image, report_decoding_errors
-from mmgdpp.datasets.image_labels import find_labels, find_split_directories
+from mmgdpp.datasets.image_labels import find_labels
 from mmgdpp.datasets.image_listing import find_images, format_skipped
 from mmgdpp.datasets.storage import open_storage
 from mmgdpp.errors import InputError
