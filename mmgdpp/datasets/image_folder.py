@@ -112,7 +112,12 @@ class ImageFolder(BatchDataset):
         for index in select_real_indices(self, _DESCRIBED_FILES):
             with suppress(InputError):  # Training reports a corrupt file when it reaches it.
                 source_sizes.append(self._crop.size if self._crop else self.read_source_size(index))
-        return [describe_resizing(source_sizes, self.size[::-1], len(self))] if source_sizes else []
+        lines = (
+            [describe_resizing(source_sizes, self.size[::-1], len(self))] if source_sizes else []
+        )
+        if copy_count := len(self) - len(np.unique(self.compute_checksums())):
+            lines.append(f'{copy_count:,} of {len(self):,} files are exact copies of another.')
+        return lines
 
     def find_value_range(self) -> tuple[ValueType, ValueRange] | tuple[None, None]:
         """Return the type and the range of the images with more than 8 bits, if there are any."""

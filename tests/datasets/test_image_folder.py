@@ -124,3 +124,9 @@ def test_description_counts_upscaled_and_cropped_images(tmp_path, monkeypatch):
     monkeypatch.setattr('mmgdpp.datasets.image_folder._DESCRIBED_FILES', 2)
     (line,) = datasets.ImageFolder(tmp_path, 4).describe()
     assert line.startswith('Resizing a random 2 of 5 images to 4x4 upscales none')
+
+
+def test_description_counts_copies(photos, tmp_path):
+    root = shutil.copytree(photos, tmp_path / 'photos')
+    shutil.copytree(photos / 'cats', root / 'cats (copy)')
+    assert datasets.ImageFolder(root).describe()[1] == '16 of 64 files are exact copies of another.'
