@@ -36,7 +36,7 @@ def read_gray_images(directory, arrays, **options):
 def test_dark_and_bright_images_share_one_range(low, high, dtype, tmp_path, monkeypatch):
     messages = []
     monkeypatch.setattr(
-        'mmgdpp.datasets.image_collection.print_log', lambda text, *args: messages.append(text)
+        'mmgdpp.datasets.image_collection.log_message', lambda text, *args: messages.append(text)
     )
     expected = np.stack([RAMP // 32, RAMP])
     actual = read_gray_images(tmp_path, (low + expected * (high - low) / 255).astype(dtype))
