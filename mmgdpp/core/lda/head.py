@@ -40,6 +40,8 @@ class LDAHead(nn.Module):
     def update(self, features: Tensor, labels: Tensor) -> LDAFit:
         """Add the features of all ranks to the LDA statistics.
 
+        In evaluation mode, as for BatchNorm, the statistics stay unchanged and no rank is awaited.
+
         Args:
             features: Output of ``forward`` on this rank, ``[B, num_features]``.
             labels: Class indices, ``[B]``.
@@ -47,19 +49,22 @@ class LDAHead(nn.Module):
         Returns:
             The updated fit. Its gradients flow to this rank's ``features``.
         """
-        return self.lda.update(*gather_labeled_batch(features, labels))
+        update = self.lda.update if self.training else self.lda.preview
+        return update(*self.gather_labeled_batch(features, labels))
 
+    def gather_labeled_batch(self, features: Tensor, *labels: Tensor) -> tuple[Tensor, ...]:
+        """In training mode, concatenate all ranks' ``features`` and ``labels`` in one collective.
 
-def gather_labeled_batch(features: Tensor, *labels: Tensor) -> tuple[Tensor, ...]:
-    """Concatenate all ranks' ``features`` ``[B, M]`` and ``labels`` ``[B]`` in one collective.
+        Args:
+            features: Tensor of shape ``[B, M]``.
+            labels: Tensors of shape ``[B]``.
 
-    Returns:
-        The features in at least float32, then each tensor of labels in its original dtype.
-    """
-    features = features.to(torch.promote_types(features.dtype, torch.float32))
-    if get_world_size() == 1:
-        return features, *labels
-    rows = gather_batch(torch.cat([features, torch.stack(labels, 1).to(features.dtype)], 1))
-    columns = rows.detach()[:, -len(labels) :].T
-    gathered_labels = [column.to(part.dtype) for column, part in zip(columns, labels, strict=True)]
-    return rows[:, : -len(labels)], *gathered_labels
+        Returns:
+            The features in at least float32, then each tensor of labels in its original dtype.
+        """
+        features = features.to(torch.promote_types(features.dtype, torch.float32))
+        if get_world_size() == 1 or not self.training:
+            return features, *labels
+        rows = gather_batch(torch.cat([features, torch.stack(labels, 1).to(features.dtype)], 1))
+        columns = zip(rows.detach()[:, -len(labels) :].T, labels, strict=True)
+        return rows[:, : -len(labels)], *(column.to(part.dtype) for column, part in columns)

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 import torch
 from torch import Tensor
 
-from mmgdpp.core.lda.head import LDAHead, gather_labeled_batch
+from mmgdpp.core.lda.head import LDAHead
 from mmgdpp.core.lda.objectives import DISCRIMINATOR_OBJECTIVES, GENERATOR_OBJECTIVES
 from mmgdpp.errors import InputError
 
@@ -53,6 +53,8 @@ class LDGANLoss:
     ) -> tuple[Tensor, Tensor]:
         """Add both batches to the LDA statistics, and compute the negated class separation.
 
+        If the head is in evaluation mode, the stored statistics are unchanged.
+
         Args:
             real_features: The head's output for real samples, ``[B, M]``.
             fake_features: The head's output for generated samples, ``[B, M]``.
@@ -80,6 +82,8 @@ class LDGANLoss:
     ) -> Tensor:
         """Compute the generator's scalar loss. The LDA statistics are unchanged.
 
+        A sample whose target class has no statistics yet contributes 0.
+
         Args:
             fake_features: The head's output for generated samples, ``[B, M]``.
             fake_labels: The class of each generated sample, ``[B]``.
@@ -90,7 +94,7 @@ class LDGANLoss:
         """
         fake_labels = self._resolve_labels(fake_labels, 'fake_labels', fake_features, 1)
         target_labels = self._resolve_labels(target_labels, 'target_labels', fake_features, 0)
-        batch = gather_labeled_batch(fake_features, fake_labels, target_labels)
+        batch = self.head.gather_labeled_batch(fake_features, fake_labels, target_labels)
         return self._generator_objective(self.head.lda, *batch).float()
 
     def _resolve_labels(

@@ -10,6 +10,7 @@ Every generator objective returns a scalar loss and takes:
 
 from collections.abc import Callable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -27,6 +28,7 @@ def compute_hyperplane_loss(
     classes the published sum is unbounded below; cross-entropy over the scores replaces it.
     """
     scores = lda(features)
+    scores = scores.clamp_min(torch.finfo(scores.dtype).min)  # A class without samples has -inf.
     if scores.shape[1] == 2:
         fake_scores = scores.gather(1, fake_labels[:, None])
         return (fake_scores - scores.gather(1, target_labels[:, None])).mean()

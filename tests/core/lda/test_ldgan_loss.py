@@ -102,3 +102,30 @@ def test_invalid_input_raises_input_error():
         LDGANLoss(LDAHead(4, 4, 4)).compute_discriminator_loss(features, features, labels)
     with pytest.raises(InputError, match=r'integer class indices, got 0\.5'):
         LDGANLoss(LDAHead(4, 4)).compute_generator_loss(features, labels / 2)
+
+
+@pytest.mark.parametrize('objective', ['hyperplanes', 'means', 'eigenvalue'])
+@pytest.mark.parametrize('class_count', [2, 4])
+def test_generator_loss_is_zero_before_first_update(objective, class_count):
+    loss = LDGANLoss(LDAHead(3, 3, class_count), objective)
+    features, labels = torch.randn(4, 3, requires_grad=True), torch.zeros(4).long()
+    value = loss.compute_generator_loss(features, labels + class_count // 2, labels)
+    value.backward()
+    assert value.abs() < 1e-6 and features.grad.abs().max() < 1e-6
+
+
+@pytest.mark.parametrize('dtype', [torch.bfloat16, torch.float16, torch.float64])
+@pytest.mark.parametrize('context', [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_evaluation_mode_gives_training_loss_and_keeps_statistics(dtype, context):
+    head = LDAHead(3, 3).to(dtype)
+    loss, (real, fake) = LDGANLoss(head), torch.randn(2, 8, 3, dtype=dtype)
+    loss.compute_discriminator_loss(head(real), head(fake + 1))
+    statistics = [buffer.clone() for buffer in head.buffers()]
+    head.eval()
+    with context():
+        actual = loss.compute_discriminator_loss(head(real), head(fake))[0]
+        assert loss.compute_generator_loss(head(fake)).isfinite()
+    assert all(map(torch.equal, head.buffers(), statistics))
+    head.train()
+    assert actual == loss.compute_discriminator_loss(head(real), head(fake))[0]
+    assert head.lda.means.dtype == torch.float64 and head.lda.counts[0] == 8 * 0.9 + 8
