@@ -7,6 +7,5 @@ model = dict(
     num_classes=10,
     discriminator_steps=2,
     generator_steps=2,
-    shared_batch_norm=False,  # Cheaper, and valid only while all classes are equally frequent.
 )
 train_cfg = dict(max_iters=2500, val_interval=2500)

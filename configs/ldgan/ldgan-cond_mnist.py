@@ -8,7 +8,6 @@ model = dict(
     discriminator_steps=2,
     generator_steps=2,
     noise_size=32,
-    shared_batch_norm=False,  # Cheaper, and valid only while all classes are equally frequent.
 )
 optim_wrapper = dict(
     generator=dict(optimizer=dict(_delete_=True, type='RMSprop', lr=2e-3)),

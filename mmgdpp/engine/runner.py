@@ -24,6 +24,7 @@ from mmgdpp.core.module_state import preserve_buffers
 from mmgdpp.datasets.fingerprint import compute_fingerprint
 from mmgdpp.engine import run_identity
 from mmgdpp.engine.class_balancing import is_conditional, resolve_class_balancing
+from mmgdpp.engine.config.batch_statistics import resolve_batch_statistics
 from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
 from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
 from mmgdpp.engine.fine_tuning import adapt_class_count
@@ -298,6 +299,7 @@ def resolve_run_settings(cfg: Config) -> run_identity.ResumePlan | None:
             dataset = DATASETS.build(cfg.train_dataloader.dataset)
         add_class_names(cfg.model, dataset)
         resolve_class_balancing(cfg, dataset, latest[1].get('config', {}) if latest else None)
+        resolve_batch_statistics(cfg.model, latest[1] if latest else None)
         if latest:
             resume_plan = run_identity.plan_resume(cfg, *latest, dataset)
             cfg.merge_from_dict({'randomness.seed': resume_plan.checkpoint['meta']['seed']})

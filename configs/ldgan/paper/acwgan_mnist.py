@@ -2,7 +2,6 @@
 # Its iterations cost less than LD-GAN's, so `max_iters` is larger.
 _base_ = '../ldgan-cond_mnist.py'
 
-_base_.model.pop('shared_batch_norm')  # An option of LDGAN only.
 model = dict(
     type='WGAN',
     clip=0.03,

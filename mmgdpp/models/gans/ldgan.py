@@ -14,7 +14,11 @@ from torch import Tensor, nn
 from mmgdpp.core.lda.balancer import DynamicBalancer
 from mmgdpp.core.lda.head import LDAHead
 from mmgdpp.core.lda.loss import LDGANLoss
-from mmgdpp.core.lda.shared_batch_norm import find_batch_norm_layers, share_batch_statistics
+from mmgdpp.core.lda.shared_batch_norm import (
+    find_batch_norm_layers,
+    share_batch_statistics,
+    use_subset_statistics,
+)
 from mmgdpp.core.lda.update_schemes import FixedScheme
 from mmgdpp.core.module_state import freeze_parameters, preserve_buffers
 from mmgdpp.core.network_traits import resolve_layer
@@ -53,9 +57,9 @@ class LDGAN(OptionallyConditionalGAN, OptionallyProgressiveGAN):
         clip: Clamp the discriminator's weights to ``[-clip, clip]``. LD-GAN does not require it.
         warmup_steps: Both learning rates rise linearly from 0 over this many discriminator
             updates. ``'auto'`` is 200 if the generator's tanh could otherwise saturate, else 0.
-        shared_batch_norm: Whether the discriminator's BatchNorm layers normalize a generated
-            batch by the real batch's statistics. ``'auto'`` does so in a conditional model, where
-            negatives or unequal class sizes give the two batches different class proportions.
+        shared_batch_norm: The statistics of the discriminator's BatchNorm layers. With False, each
+            batch has its own. ``'matched'`` and ``'auto'`` also leave the negatives out of the real
+            batch's. True applies the real batch's to both, which can collapse the generator.
         style_channels: A StyleGAN config's key for the width of the noise.
         **kwargs: As for ``OptionallyConditionalGAN`` and ``OptionallyProgressiveGAN``.
 
@@ -76,16 +80,17 @@ class LDGAN(OptionallyConditionalGAN, OptionallyProgressiveGAN):
         generator_steps: int = 1,
         clip: float | None = None,
         warmup_steps: int | Literal['auto'] = 'auto',
-        shared_batch_norm: bool | Literal['auto'] = 'auto',
+        shared_batch_norm: bool | Literal['auto', 'matched'] = 'auto',
         style_channels: int | None = None,
         **kwargs: Any,
     ) -> None:
         inheritance.check_networks_take_no_labels(generator, discriminator)
         if warmup_steps != 'auto' and not (isinstance(warmup_steps, int) and warmup_steps >= 0):
             raise InputError(f"model.warmup_steps must be 'auto' or >= 0, got {warmup_steps!r}.")
-        if shared_batch_norm not in ('auto', True, False):
+        if shared_batch_norm not in ('auto', 'matched', True, False):
             raise InputError(
-                f"model.shared_batch_norm must be 'auto', True or False, got {shared_batch_norm!r}."
+                "model.shared_batch_norm must be 'auto', 'matched', True or False, "
+                f'got {shared_batch_norm!r}.'
             )
         super().__init__(
             generator=generator,
@@ -108,11 +113,11 @@ class LDGAN(OptionallyConditionalGAN, OptionallyProgressiveGAN):
         )
         self.warmup_steps = warmup_steps
         self._can_saturate = warmup.can_saturate(self.generator)
-        if shared_batch_norm == 'auto':
-            shared_batch_norm = bool(self.class_names)
-        self.shared_batch_norm = bool(
-            shared_batch_norm and find_batch_norm_layers(self.discriminator)
-        )
+        has_batch_norm = bool(find_batch_norm_layers(self.discriminator))
+        has_negatives = len(self.generated_classes) < len(self.class_names)
+        is_matched = shared_batch_norm in ('auto', 'matched')
+        self.shared_batch_norm = has_batch_norm and bool(shared_batch_norm) and not is_matched
+        self._excludes_negatives = has_batch_norm and has_negatives and is_matched
         # StyleGAN3 tracks the magnitudes of its activations only if it is asked to.
         self._tracks_magnitudes = hasattr(self.generator, 'synthesis')
 
@@ -214,12 +219,14 @@ class LDGAN(OptionallyConditionalGAN, OptionallyProgressiveGAN):
         options = {'update_emas': True} if self._tracks_magnitudes else {}
         with torch.no_grad():
             fake, fake_labels, _ = self._generate_batch(len(real), **options)
+        real_labels = self.get_real_labels(data_samples)
         if self.shared_batch_norm:
             real_features, fake_features = self._extract_shared_features(real, fake)
         else:
-            fake_features, real_features = map(self._extract_features, (fake, real))
+            fake_features = self._extract_features(fake)
+            real_features = self._extract_real_features(real, real_labels)
         loss, eigenvalue = self.loss.compute_discriminator_loss(
-            real_features, fake_features, self.get_real_labels(data_samples), fake_labels
+            real_features, fake_features, real_labels, fake_labels
         )
         optimizer_wrapper.update_params(loss)
         clip_weights(self.discriminator, self.clip)
@@ -258,6 +265,13 @@ class LDGAN(OptionallyConditionalGAN, OptionallyProgressiveGAN):
 
     def _extract_features(self, samples: Tensor) -> Tensor:
         return self.discriminator(samples, **self.get_growth_kwargs())
+
+    def _extract_real_features(self, real: Tensor, labels: Tensor) -> Tensor:
+        if not self._excludes_negatives:
+            return self._extract_features(real)
+        is_generated_class = (labels[:, None] == self._target_labels).any(1)
+        with use_subset_statistics(find_batch_norm_layers(self.discriminator), is_generated_class):
+            return self._extract_features(real)
 
     def _extract_shared_features(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
         with share_batch_statistics(find_batch_norm_layers(self.discriminator)):

@@ -35,15 +35,14 @@ def test_single_generated_class_keeps_its_color_with_batch_norm(photos, tmp_path
     """With statistics of its own, the generated batch takes the mean color of all classes."""
     options = FAST_OPTIONS | {'model.generated_classes': ['dogs']}
     model = train_model('ldgan-cond', photos, tmp_path, options, max_iters=150).model
-    assert model.shared_batch_norm
     color = Sampler(model).draw_samples(50).float().mean((0, 2, 3))
     assert color.tolist() == pytest.approx([64, 191, 64], abs=20)
 
 
-def test_conditional_model_without_negatives_also_shares_statistics(photos, tmp_path):
+def test_conditional_model_without_negatives_uses_separate_statistics(photos, tmp_path):
     options = {'default_hooks.gdpp': {'type': 'GDPPHook'}}
     runner = train_model('ldgan-cond', photos, tmp_path, options, max_iters=4)
-    assert runner.model.shared_batch_norm
+    assert not runner.model.shared_batch_norm and runner.cfg.model.shared_batch_norm == 'matched'
     assert runner.message_hub.get_scalar('train/loss_gdpp').current() > 0
 
 
