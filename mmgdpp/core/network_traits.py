@@ -20,6 +20,11 @@ class NetworkTraits:
         input_layer: The discriminator's layer whose input is augmented; by default the network.
         ignores_labels: For a model, whether its own losses are the same for any label, so that
             only GDPP on pretrained features can make it conditional.
+        latent_layer: The generator's layer whose output is truncated, if not the noise.
+        label_option: The network's option, true by default, that makes it require labels.
+        penalties: The penalties that the discriminator's own model trains with, and LD-GAN omits.
+        regularizer: For a layer or a forward pre-hook, the regularization that it applies.
+        groups_samples: For a layer, whether it splits the batch into groups of ``group_size``.
     """
 
     last_layer: str | None = None
@@ -27,30 +32,60 @@ class NetworkTraits:
     is_capturable: bool = False
     input_layer: str = ''
     ignores_labels: bool = False
+    latent_layer: str | None = None
+    label_option: str | None = None
+    penalties: tuple[str, ...] = ()
+    regularizer: str | None = None
+    groups_samples: bool = False
 
 
-# By class name, because this package does not import MMagic.
+GRADIENT_PENALTY, R1, PATH_LENGTH = 'gradient penalty', 'R1 penalty', 'path length penalty'
+
+# MMagic's classes and torch's layers. By class name, because this package does not import MMagic.
 MMAGIC_TRAITS = {
     'BigGANDeepDiscriminator': NetworkTraits('decision'),
     'BigGANDiscriminator': NetworkTraits('decision'),
     'DCGANDiscriminator': NetworkTraits('output_layer'),
     'LSGANDiscriminator': NetworkTraits('decision'),
-    'PGGANDiscriminator': NetworkTraits('decision.linear1'),
+    'PGGANDiscriminator': NetworkTraits(
+        'decision.linear1', penalties=(GRADIENT_PENALTY, 'drift penalty')
+    ),
     'ProjDiscriminator': NetworkTraits('decision'),
-    'StyleGAN1Discriminator': NetworkTraits('final_linear.0'),
-    'StyleGAN2Discriminator': NetworkTraits('final_linear.1'),
-    'WGANGPDiscriminator': NetworkTraits('decision.linear', 'decision'),
+    'StyleGAN1Discriminator': NetworkTraits('final_linear.0', penalties=(R1,)),
+    'StyleGAN2Discriminator': NetworkTraits('final_linear.1', penalties=(R1, PATH_LENGTH)),
+    'WGANGPDiscriminator': NetworkTraits(
+        'decision.linear', 'decision', penalties=(GRADIENT_PENALTY,)
+    ),
+    'MSStyleGANv2Generator': NetworkTraits(latent_layer='style_mapping'),
+    'PGGANGenerator': NetworkTraits(latent_layer='noise2feat'),  # It normalizes its noise.
+    'SNGANGenerator': NetworkTraits(label_option='use_cbn'),
+    'StyleGAN1Generator': NetworkTraits(latent_layer='style_mapping'),
+    'StyleGAN2Generator': NetworkTraits(latent_layer='style_mapping'),
+    'StyleGAN3Generator': NetworkTraits(latent_layer='style_mapping'),
     **dict.fromkeys(
         ('BigGAN', 'DCGAN', 'GGAN', 'LSGAN', 'ProgressiveGrowingGAN', 'SAGAN', 'WGANGP'),
         NetworkTraits(is_capturable=True),
     ),
     'StyleGAN1': NetworkTraits(is_capturable=False),  # It mixes styles on the host.
+    '_BatchNorm': NetworkTraits(regularizer='BatchNorm'),
+    '_InstanceNorm': NetworkTraits(regularizer='InstanceNorm'),
+    'EqualizedLR': NetworkTraits(regularizer='equalized learning rate'),
+    'GroupNorm': NetworkTraits(regularizer='GroupNorm'),
+    'LayerNorm': NetworkTraits(regularizer='LayerNorm'),
+    'PixelNorm': NetworkTraits(regularizer='pixel normalization'),
+    **dict.fromkeys(
+        ('_SpectralNorm', 'SpectralNorm'), NetworkTraits(regularizer='spectral normalization')
+    ),
+    **dict.fromkeys(
+        ('MiniBatchStddevLayer', 'ModMBStddevLayer'),
+        NetworkTraits(regularizer='minibatch standard deviation', groups_samples=True),
+    ),
 }
 
 
-def get_traits(network: nn.Module) -> NetworkTraits:
-    """Return the traits of the nearest class of ``network`` that has any, or the defaults."""
-    for cls in type(network).__mro__:
+def get_traits(network: object) -> NetworkTraits:
+    """Return the traits of a class or an instance: those of its nearest base class that has any."""
+    for cls in (network if isinstance(network, type) else type(network)).__mro__:
         traits = vars(cls).get('traits') or MMAGIC_TRAITS.get(cls.__name__)
         if isinstance(traits, NetworkTraits):
             return traits

@@ -17,6 +17,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 from mmgdpp.core.distributed import get_rank, get_world_size
+from mmgdpp.core.network_traits import get_traits
 from mmgdpp.datasets import Batch, BatchDataset
 from mmgdpp.datasets.base import get_labels
 from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
@@ -42,7 +43,6 @@ LoadResult = Batch | dict | InputError
 
 _DATA_ERROR = -1
 _MAX_DEVICE_DATASET_BYTES = 2**31
-_MINIBATCH_LAYERS = ('MiniBatchStddevLayer', 'ModMBStddevLayer')  # Of PGGAN and StyleGAN.
 
 
 @LOOPS.register_module()
@@ -234,7 +234,7 @@ class ResumableLoop(IterBasedTrainLoop):
                 f'{global_batch_size}. Add images, or lower train_dataloader.batch_size.'
             )
         for module in self.runner.model.modules():
-            group_size = module.group_size if type(module).__name__ in _MINIBATCH_LAYERS else 1
+            group_size = module.group_size if get_traits(module).groups_samples else 1
             if self.batch_size > group_size and self.batch_size % group_size:
                 raise InputError(
                     f'train_dataloader.batch_size must be a multiple of {group_size}, the group '

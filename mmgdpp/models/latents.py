@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from mmagic.models.base_models import BaseGAN
 from torch import Tensor, nn
 
+from mmgdpp.core.network_traits import get_traits
 from mmgdpp.models.conditioning import get_class_count, get_generated_classes
 from mmgdpp.models.vae import VAE
 from mmgdpp.utils.seeding import use_stream_seed
@@ -87,10 +88,9 @@ class Truncation:
 
 
 def _find_latent_layer(generator: nn.Module) -> nn.Module | None:
-    first_layer = getattr(generator, 'noise2feat', None)
-    if getattr(first_layer, 'normalize_latent', False):
-        return first_layer
-    return getattr(generator, 'style_mapping', None)
+    path = get_traits(generator).latent_layer
+    layer = generator.get_submodule(path) if path else None
+    return layer if getattr(layer, 'normalize_latent', True) else None  # An option of PGGAN's.
 
 
 def interpolate_noise(start: Tensor, end: Tensor, weights: Tensor) -> Tensor:

@@ -1,42 +1,21 @@
 """What an ``LDGAN`` keeps, omits and rejects of the MMagic config that it inherits from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
+from mmagic.registry import MODELS
 from torch import nn
 
+from mmgdpp.core.network_traits import GRADIENT_PENALTY, PATH_LENGTH, R1, get_traits
 from mmgdpp.errors import InputError
 
-_GRADIENT_PENALTY, _R1, _PATH_LENGTH = 'gradient penalty', 'R1 penalty', 'path length penalty'
-_CONDITIONAL_NORM_GENERATORS = ('SAGANGenerator', 'SNGANGenerator')
-
-# The penalties that MMagic trains each discriminator class with. They need a scalar score.
-_PENALTIES_BY_DISCRIMINATOR = {
-    'PGGANDiscriminator': (_GRADIENT_PENALTY, 'drift penalty'),
-    'StyleGAN1Discriminator': (_R1,),
-    'StyleGAN2Discriminator': (_R1, _PATH_LENGTH),
-    'WGANGPDiscriminator': (_GRADIENT_PENALTY,),
-}
 _PENALTY_BY_LOSS_OPTION = {
-    **dict.fromkeys(('gp_loss_weight', 'gp_norm_mode'), _GRADIENT_PENALTY),
+    **dict.fromkeys(('gp_loss_weight', 'gp_norm_mode'), GRADIENT_PENALTY),
     **dict.fromkeys(
-        ('norm_mode', 'r1_interval', 'r1_loss_weight', 'r1_use_apex_amp', 'scale_r1_loss'), _R1
+        ('norm_mode', 'r1_interval', 'r1_loss_weight', 'r1_use_apex_amp', 'scale_r1_loss'), R1
     ),
     **dict.fromkeys(
-        ('g_reg_interval', 'g_reg_use_apex_amp', 'g_reg_weight', 'pl_batch_shrink'), _PATH_LENGTH
+        ('g_reg_interval', 'g_reg_use_apex_amp', 'g_reg_weight', 'pl_batch_shrink'), PATH_LENGTH
     ),
-}
-# Regularizers that are part of a network, by the class of a layer or of its forward pre-hook.
-_REGULARIZER_BY_CLASS = {
-    '_BatchNorm': 'BatchNorm',
-    '_InstanceNorm': 'InstanceNorm',
-    '_SpectralNorm': 'spectral normalization',
-    'EqualizedLR': 'equalized learning rate',
-    'GroupNorm': 'GroupNorm',
-    'LayerNorm': 'LayerNorm',
-    'MiniBatchStddevLayer': 'minibatch standard deviation',
-    'ModMBStddevLayer': 'minibatch standard deviation',
-    'PixelNorm': 'pixel normalization',
-    'SpectralNorm': 'spectral normalization',
 }
 
 
@@ -47,8 +26,9 @@ def check_networks_take_no_labels(generator: dict, discriminator: dict | nn.Modu
         for name, network in (('generator', generator), ('discriminator', discriminator))
         if isinstance(network, Mapping) and network.get('num_classes')
     ]
-    if generator.get('type') in _CONDITIONAL_NORM_GENERATORS and generator.get('use_cbn', True):
-        keys.append('model.generator.use_cbn')
+    option = get_traits(MODELS.get(generator['type'])).label_option
+    if option and generator.get(option, True):
+        keys.append(f'model.generator.{option}')
     if keys:
         raise InputError(
             f'LDGAN cannot use networks that are conditioned by {" and ".join(keys)}: its '
@@ -75,21 +55,14 @@ def list_omitted_penalties(
 ) -> list[str]:
     """Return the penalties that the parent config's model applies and an ``LDGAN`` does not."""
     penalties = {_PENALTY_BY_LOSS_OPTION[option] for option in loss_config}
-    for class_name in _list_class_names([discriminator]):
-        penalties.update(_PENALTIES_BY_DISCRIMINATOR.get(class_name, ()))
-    return sorted(penalties, key=str.lower)
+    return sorted(penalties.union(get_traits(discriminator).penalties), key=str.lower)
 
 
 def list_network_regularizers(network: nn.Module) -> list[str]:
     """Return the regularizers that act in the forward pass of ``network``, under any loss."""
     modules = list(network.modules())
     hooks = [hook for module in modules for hook in module._forward_pre_hooks.values()]
-    class_names = _list_class_names([*modules, *hooks]) & _REGULARIZER_BY_CLASS.keys()
-    regularizers = {_REGULARIZER_BY_CLASS[class_name] for class_name in class_names}
+    regularizers = {name for part in (*modules, *hooks) if (name := get_traits(part).regularizer)}
     if getattr(network, 'mix_prob', 0):
         regularizers.add('style mixing')
     return sorted(regularizers, key=str.lower)
-
-
-def _list_class_names(objects: Iterable[object]) -> set[str]:
-    return {cls.__name__ for instance in objects for cls in type(instance).__mro__}
