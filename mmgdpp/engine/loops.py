@@ -4,7 +4,7 @@ from collections.abc import Generator
 from contextlib import closing, nullcontext
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from mmagic.registry import DATA_SAMPLERS, LOOPS
 from mmengine.dataset import DefaultSampler, InfiniteSampler
 from mmengine.device import get_device
 from mmengine.dist import all_gather_object, barrier
-from mmengine.runner import IterBasedTrainLoop
+from mmengine.runner import IterBasedTrainLoop, Runner
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -35,9 +35,6 @@ from mmgdpp.models.gans.progressive_gan import ProgressiveGrowth
 from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.seeding import set_stream_seed
 
-if TYPE_CHECKING:
-    from mmgdpp.engine.runner import GenerativeRunner
-
 # A batch of mmgdpp's or MMagic's datasets, or the error that loading it raised.
 LoadResult = Batch | dict | InputError
 
@@ -50,7 +47,7 @@ class ResumableLoop(IterBasedTrainLoop):
     """A loop whose data and noise depend only on the seed, ``iter`` and ``samples_seen``.
 
     Args:
-        runner: The runner.
+        runner: A ``GenerativeRunner``, which builds this loop.
         dataloader: The training dataloader or its config.
         max_seconds: The training time. If given, ``max_iters`` only scales the schedule.
         class_balanced: Whether to draw every class equally often.
@@ -62,12 +59,11 @@ class ResumableLoop(IterBasedTrainLoop):
         graphed_step: On a CUDA device, the object that captures and replays updates.
     """
 
-    runner: 'GenerativeRunner'
     _iter: int
 
     def __init__(
         self,
-        runner: 'GenerativeRunner',
+        runner: Runner,
         dataloader: DataLoader | dict,
         max_seconds: float | None = None,
         class_balanced: bool | None = None,

@@ -1,6 +1,5 @@
 """What defines a run, and whether a config may continue the run that a checkpoint stores."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from mmagic.registry import HOOKS
@@ -16,6 +15,7 @@ from mmgdpp.datasets.fingerprint import Fingerprint
 from mmgdpp.datasets.roots import get_dataset_roots
 from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
 from mmgdpp.engine.config.resolution import iter_dataset_configs
+from mmgdpp.engine.resume_plan import ResumePlan
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint, to_serializable
 from mmgdpp.utils.local_paths import restore_paths
@@ -52,23 +52,6 @@ _FIXED_MODEL_KEYS = (
 )
 # Keys that select the samples of a dataset which reads no files of the user's.
 _FIXED_DATASET_KEYS = ('name', 'scenes', 'split', 'train')
-
-
-@dataclass(frozen=True)
-class ResumePlan:
-    """A checkpoint that a config may continue.
-
-    Attributes:
-        path: The checkpoint's file.
-        checkpoint: Its contents.
-        changed_values: The stored and the new value of each config key that differs.
-        dataset_changes: A sentence for each change to the dataset.
-    """
-
-    path: Path
-    checkpoint: dict
-    changed_values: dict[str, list]
-    dataset_changes: list[str]
 
 
 def get_stored_config(cfg: Config) -> dict:

@@ -33,6 +33,7 @@ from mmgdpp.engine.loops import ResumableLoop
 from mmgdpp.engine.optim.state import list_optimizers, list_schedulers, restore_optimizers
 from mmgdpp.engine.optim.targets import check_optimizer_targets
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
+from mmgdpp.engine.resume_plan import ResumePlan
 from mmgdpp.engine.summary import describe_run
 from mmgdpp.errors import DivergedError
 from mmgdpp.models.gans import DCGAN
@@ -56,7 +57,7 @@ class GenerativeRunner(Runner):
     train_loop: ResumableLoop
     _has_loaded: bool
     _resume: bool
-    _resume_plan: run_identity.ResumePlan | None = None
+    _resume_plan: ResumePlan | None = None
     _training_weights: dict[str, Tensor] | None = None
 
     def __init__(self, *args: Any, experiment_name: str | None = None, **kwargs: Any) -> None:
@@ -265,7 +266,7 @@ class GenerativeRunner(Runner):
             )
         self._has_loaded = True
 
-    def _restore_run(self, plan: run_identity.ResumePlan) -> None:
+    def _restore_run(self, plan: ResumePlan) -> None:
         checkpoint, loop, self._resume = plan.checkpoint, self.train_loop, True
         self._load_weights(checkpoint, plan.path, allow_missing=False)
         meta = checkpoint['meta']
@@ -284,7 +285,7 @@ class GenerativeRunner(Runner):
             self.logger.warning(change)
 
 
-def resolve_run_settings(cfg: Config) -> run_identity.ResumePlan | None:
+def resolve_run_settings(cfg: Config) -> ResumePlan | None:
     """Add what the dataset and a resumed run determine to a resolved config, in place.
 
     Returns:

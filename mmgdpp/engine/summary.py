@@ -1,20 +1,16 @@
 """The summary that training logs before its first step."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from mmengine.device import get_device
+from mmengine.runner import Runner
 
 from mmgdpp.core.frozen_network import FrozenNetwork
 from mmgdpp.datasets.base import BatchDataset, list_class_names
 from mmgdpp.engine.hooks import TrainingHook
 from mmgdpp.utils.nested import iter_dicts
 
-if TYPE_CHECKING:
-    from mmgdpp.engine.runner import GenerativeRunner
 
-
-def describe_run(runner: 'GenerativeRunner') -> list[str]:
+def describe_run(runner: Runner) -> list[str]:
     """Return lines on the device, data, networks, optimizers, hooks and work directory."""
     cfg, model, dataset = runner.cfg, runner.model, runner.train_dataloader.dataset
     device = torch.cuda.get_device_name() if get_device() == 'cuda' else get_device().upper()

@@ -1,11 +1,8 @@
 """The base class of mmgdpp's hooks."""
 
-from typing import TYPE_CHECKING
 
 from mmengine.hooks import Hook
-
-if TYPE_CHECKING:
-    from mmgdpp.engine.runner import GenerativeRunner
+from mmengine.runner import Runner
 
 
 class TrainingHook(Hook):
@@ -15,13 +12,13 @@ class TrainingHook(Hook):
     to the message hub synchronizes with the device, so that is done only for other hooks.
     """
 
-    def after_train_step(self, runner: 'GenerativeRunner') -> None:
+    def after_train_step(self, runner: Runner) -> None:
         """Run after a step and its validation, when ``runner.iter`` includes that step."""
 
-    def on_interrupt(self, runner: 'GenerativeRunner') -> None:
+    def on_interrupt(self, runner: Runner) -> None:
         """Run on a signal or a data loading error. It must not wait for other ranks."""
 
-    def after_resume(self, runner: 'GenerativeRunner', checkpoint: dict) -> None:
+    def after_resume(self, runner: Runner, checkpoint: dict) -> None:
         """Run after the weights, optimizers and schedulers are restored from ``checkpoint``."""
 
     def describe(self) -> str | None:

@@ -1,6 +1,8 @@
 """When checkpoints are written, and which are kept."""
 
-from typing import TYPE_CHECKING, Any
+from logging import Logger
+from pathlib import Path
+from typing import Any, Protocol
 
 from mmagic.registry import HOOKS
 from mmengine.dist import master_only
@@ -11,8 +13,20 @@ from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint
 from mmgdpp.utils.work_dir import FINAL_NAME, get_checkpoint_directory, list_periodic_checkpoints
 
-if TYPE_CHECKING:
-    from mmgdpp.engine.runner import GenerativeRunner
+
+class CheckpointWriter(Protocol):
+    """What ``AtomicCheckpointHook`` uses of its runner."""
+
+    iter: int
+    logger: Logger
+    work_dir: str
+
+    @property
+    def is_accumulating(self) -> bool:
+        """Whether some gradients have been accumulated but not yet applied."""
+
+    def save_checkpoint(self, out_dir: Path, filename: str, save_optimizer: bool) -> None:
+        """Write the state after the completed steps."""
 
 
 @HOOKS.register_module()
@@ -38,7 +52,7 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
         self._is_due = False
         self._start_step: int | None = None
 
-    def before_train(self, runner: 'GenerativeRunner') -> None:
+    def before_train(self, runner: CheckpointWriter) -> None:
         """Record the first step, whose state needs no saving."""
         self._start_step = self._saved_step = runner.iter
         self._directory = get_checkpoint_directory(runner.work_dir, self.out_dir)
@@ -46,7 +60,7 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
     def after_train_iter(self, *args: Any, **kwargs: Any) -> None:
         """Defer to ``after_train_step``, so that a checkpoint includes its step's validation."""
 
-    def after_train_step(self, runner: 'GenerativeRunner') -> None:
+    def after_train_step(self, runner: CheckpointWriter) -> None:
         """Save at the interval, or after it as soon as no gradients are accumulating."""
         is_interval = self.interval > 0 and runner.iter % self.interval == 0
         self._is_due |= is_interval and runner.iter >= self.save_begin
@@ -54,12 +68,12 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
             self._is_due = False
             self._save_periodic(runner)
 
-    def on_interrupt(self, runner: 'GenerativeRunner') -> None:
+    def on_interrupt(self, runner: CheckpointWriter) -> None:
         """Save before the run exits."""
         self._save_periodic(runner)
 
     @master_only
-    def after_train(self, runner: 'GenerativeRunner') -> None:
+    def after_train(self, runner: CheckpointWriter) -> None:
         """Write the last periodic checkpoint and ``final.pth``."""
         self._save_periodic(runner)
         path = self._directory / FINAL_NAME
@@ -69,7 +83,7 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
         runner.logger.info(f'Finished: {path}')
 
     @master_only
-    def _save_periodic(self, runner: 'GenerativeRunner') -> None:
+    def _save_periodic(self, runner: CheckpointWriter) -> None:
         if runner.iter == self._saved_step:
             return
         name = self.filename_tmpl.format(runner.iter)
@@ -80,7 +94,7 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
             for path in paths[: -self.max_keep_ckpts]:
                 path.unlink()
 
-    def after_val_epoch(self, runner: 'GenerativeRunner', metrics: dict[str, float]) -> None:
+    def after_val_epoch(self, runner: CheckpointWriter, metrics: dict[str, float]) -> None:
         """Keep the best checkpoint for each ``save_best`` key, matched case-insensitively."""
         if not self.save_best or self._start_step is None:
             return
@@ -101,17 +115,17 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
                 self._save_best(runner, f'best_{key.replace("/", "_")}_{self.filename_tmpl}')
 
     @master_only
-    def _save_best(self, runner: 'GenerativeRunner', template: str) -> None:
+    def _save_best(self, runner: CheckpointWriter, template: str) -> None:
         name = template.format(runner.iter)
         runner.save_checkpoint(self._directory, name, save_optimizer=False)
         for path in list_periodic_checkpoints(self._directory, template):
             if path.name != name:
                 path.unlink()
 
-    def before_save_checkpoint(self, runner: 'GenerativeRunner', checkpoint: dict) -> None:
+    def before_save_checkpoint(self, runner: CheckpointWriter, checkpoint: dict) -> None:
         """Store the best metric values."""
         checkpoint['best'] = self._best_values
 
-    def after_resume(self, runner: 'GenerativeRunner', checkpoint: dict) -> None:
+    def after_resume(self, runner: CheckpointWriter, checkpoint: dict) -> None:
         """Restore the best metric values."""
         self._best_values = checkpoint['best']

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mmengine.optim import OptimWrapper, OptimWrapperDict, _ParamScheduler
 
-from mmgdpp.engine.run_identity import ResumePlan
+from mmgdpp.engine.resume_plan import ResumePlan
 from mmgdpp.errors import InputError
 
 
