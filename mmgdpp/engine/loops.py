@@ -1,7 +1,7 @@
 """The training loop."""
 
-from collections.abc import Generator
-from contextlib import closing, nullcontext
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from typing import Any, NoReturn
@@ -12,6 +12,7 @@ from mmagic.registry import DATA_SAMPLERS, LOOPS
 from mmengine.dataset import DefaultSampler, InfiniteSampler
 from mmengine.device import get_device
 from mmengine.dist import all_gather_object, barrier
+from mmengine.hooks import ParamSchedulerHook
 from mmengine.runner import IterBasedTrainLoop, Runner
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
@@ -29,7 +30,7 @@ from mmgdpp.engine.host_collectives import compute_host_maximum
 from mmgdpp.engine.optim.finite_guard import FiniteGuard, LogVars
 from mmgdpp.engine.signals import StopSignals
 from mmgdpp.engine.upstream_data import find_batch_error
-from mmgdpp.errors import InputError
+from mmgdpp.errors import DivergedError, InputError
 from mmgdpp.models import BatchPreprocessor
 from mmgdpp.models.gans.progressive_gan import ProgressiveGrowth
 from mmgdpp.models.sampling import Sampler
@@ -60,6 +61,7 @@ class ResumableLoop(IterBasedTrainLoop):
     """
 
     _iter: int
+    _is_step_incomplete = False
 
     def __init__(
         self,
@@ -84,7 +86,7 @@ class ResumableLoop(IterBasedTrainLoop):
         self._balanced_labels = self._get_balanced_labels() if class_balanced else None
 
     def run(self) -> nn.Module:
-        """Train to ``max_iters``, or save and exit on a signal or a data loading error."""
+        """Train to ``max_iters``, or save and exit on a signal or an exception."""
         runner = self.runner
         runner.fingerprint_dataset()
         self._update_dataset_resolution()
@@ -98,6 +100,7 @@ class ResumableLoop(IterBasedTrainLoop):
         guard = FiniteGuard(runner.model, runner.optimizers)
         with (
             StopSignals() as signals,
+            self._save_on_error(),
             self.graphed_step.intercept_updates() if self.graphed_step else nullcontext(),
             closing(self._iter_batches()) as batches,
         ):
@@ -117,22 +120,57 @@ class ResumableLoop(IterBasedTrainLoop):
             barrier()
         return runner.model
 
+    @contextmanager
+    def _save_on_error(self) -> Iterator[None]:
+        """Save a checkpoint if the block raises between two steps, unless the run has diverged."""
+        runner = self.runner
+        try:
+            yield
+        except DivergedError:
+            raise
+        except Exception:
+            if self._is_step_incomplete or runner.is_accumulating:
+                runner.logger.warning('An update was incomplete, so no checkpoint was saved.')
+                raise
+            try:
+                runner.call_hook('on_interrupt')
+            except Exception as save_error:  # The first exception is the one to report.
+                runner.logger.warning(f'No checkpoint was saved: {save_error}')
+            else:
+                runner.logger.info(f'Stopped after step {self._iter}. Resume the run to continue.')
+            raise
+
     def _run_step(self, batch: LoadResult, guard: FiniteGuard) -> None:
         runner = self.runner
         if not runner.model.training:
             runner.model.train()
         runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=batch)
+        self._is_step_incomplete = True
         if self.graphed_step:
             stage_key = (self.batch_size, self._get_next_scale())
             outputs = self.graphed_step.run(partial(self._call_train_step, batch), stage_key)
         else:
             outputs = self._call_train_step(batch)
         guard.check_step(outputs, self._iter + 1, self._iter + 1 == self._max_iters)
+        self._complete_step(batch, outputs)
+
+    def _complete_step(self, batch: LoadResult, outputs: LogVars) -> None:
+        """Call every hook and count the step, also if a hook raises, so that it can be saved."""
         self.samples_seen += self.batch_size * get_world_size()
-        runner.call_hook(
-            'after_train_iter', batch_idx=self._iter, data_batch=batch, outputs=outputs
-        )
+        errors = []
+        for hook in self.runner.hooks:
+            try:
+                hook.after_train_iter(
+                    self.runner, batch_idx=self._iter, data_batch=batch, outputs=outputs
+                )
+            except Exception as error:
+                if isinstance(hook, ParamSchedulerHook):
+                    raise
+                errors.append(error)
         self._iter += 1
+        self._is_step_incomplete = False
+        if errors:
+            raise errors[0]
 
     def _call_train_step(self, batch: LoadResult) -> LogVars:
         runner, dtype = self.runner, self.runner.amp_dtype

@@ -15,7 +15,8 @@ from helpers import (
     train_model,
     train_until_signal,
 )
-from mmagic.registry import METRICS
+from mmagic.registry import HOOKS, METRICS
+from mmengine.hooks import Hook
 from sample_data import make_image
 
 from mmgdpp import plugin
@@ -23,6 +24,8 @@ from mmgdpp.datasets.image_folder import ImageFolder
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation.metrics import MultiScaleStructureSimilarity
 from mmgdpp.utils.checkpoint import read_checkpoint
+
+SHORT_RUN = {'train_cfg.max_iters': 5}
 
 
 @pytest.mark.parametrize('kind', MODEL_KINDS)
@@ -177,3 +180,44 @@ def test_signal_during_validation_saves_before_validation_ends(photos, tmp_path)
     assert (tmp_path / 'resumed/iter_4.pth').exists()
     train_model('dcgan', photos, tmp_path / 'resumed', resume=True)
     assert_equal_results(tmp_path / 'uninterrupted', tmp_path / 'resumed')
+
+
+@HOOKS.register_module()
+class FailingHook(Hook):
+    """Raise in one stage of step 4. It precedes the schedulers and the augmentation's update."""
+
+    priority = 'HIGHEST'
+
+    def __init__(self, stage):
+        def raise_error(runner, *args, **kwargs):
+            if runner.iter == 3:
+                raise RuntimeError('failed')
+
+        setattr(self, stage, raise_error)
+
+
+@pytest.fixture(scope='module')
+def uninterrupted_run(photos, tmp_path_factory):
+    return train_model('dcgan', photos, tmp_path_factory.mktemp('run'), SHORT_RUN).work_dir
+
+
+@pytest.mark.parametrize(
+    ('stage', 'step'), [('before_train_iter', 3), ('after_train_iter', 4), ('after_train_step', 3)]
+)
+def test_exception_between_steps_saves_exact_state(
+    stage, step, uninterrupted_run, photos, tmp_path
+):
+    hooks = {'custom_hooks': [{'type': 'FailingHook', 'stage': stage}]}
+    with pytest.raises(RuntimeError, match='failed'):
+        train_model('dcgan', photos, tmp_path, SHORT_RUN | hooks)
+    assert [path.name for path in tmp_path.glob('*.pth')] == [f'iter_{step}.pth']
+    train_model('dcgan', photos, tmp_path, SHORT_RUN, resume=True)
+    assert_equal_results(tmp_path, uninterrupted_run)
+
+
+def test_exception_inside_a_step_saves_nothing(photos, tmp_path, monkeypatch):
+    options = {'model.discriminator_steps': 3, 'default_hooks.gdpp': None}
+    monkeypatch.setattr('mmgdpp.models.gans.DCGAN.train_generator', lambda *args, **kwargs: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train_model('dcgan', photos, tmp_path, options)
+    assert not list(tmp_path.glob('*.pth'))

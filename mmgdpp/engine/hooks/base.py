@@ -1,6 +1,5 @@
 """The base class of mmgdpp's hooks."""
 
-
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -16,7 +15,7 @@ class TrainingHook(Hook):
         """Run after a step and its validation, when ``runner.iter`` includes that step."""
 
     def on_interrupt(self, runner: Runner) -> None:
-        """Run on a signal or a data loading error. It must not wait for other ranks."""
+        """Run on a signal, or an exception between steps. It must not wait for other ranks."""
 
     def after_resume(self, runner: Runner, checkpoint: dict) -> None:
         """Run after the weights, optimizers and schedulers are restored from ``checkpoint``."""

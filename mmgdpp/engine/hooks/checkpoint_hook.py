@@ -103,7 +103,6 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
         values = {name.lower(): value for name, value in metrics.items()}
         for key, rule in zip(self.key_indicators, self.rules, strict=True):
             if key.lower() not in values:
-                self._save_periodic(runner)
                 raise InputError(
                     f'default_hooks.checkpoint.save_best={key!r} is not a validation metric. '
                     f'Choose from: {", ".join(metrics)}. Then continue with `resume`.'
