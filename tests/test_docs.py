@@ -171,10 +171,10 @@ def test_photograph_guide_runs_in_order(photos, tmp_path):
     gdpp, fine_tuned = (
         read_checkpoint(tmp_path / name / 'final.pth') for name in ('run', 'fine-tuned')
     )
-    # `load_from` resets the step count, while the loaded EMA continues its update count.
+    # `load_from` resets the step count and the EMA's update count.
     assert fine_tuned['meta']['iter'] == gdpp['meta']['iter'] == 2
     ema_steps = [run['state_dict']['generator_ema.steps'] for run in (gdpp, fine_tuned)]
-    assert torch.stack(ema_steps).tolist() == [2, 4]
+    assert torch.stack(ema_steps).tolist() == [2, 2]
 
 
 def test_comparison_of_named_variants_runs(tmp_path, monkeypatch):

@@ -20,6 +20,10 @@ class NetworkTraits:
         input_layer: The discriminator's layer whose input is augmented; by default the network.
         ignores_labels: For a model, whether its own losses are the same for any label, so that
             only GDPP on pretrained features can make it conditional.
+        resolution_layers: The containers that hold layers for each resolution, under names and
+            with shapes that do not depend on the image size. Fine-tuning to another size loads
+            the layers that both networks have. Without any, it rejects that checkpoint.
+        is_run_state: For a layer, whether it describes a run, so that fine-tuning resets it.
         latent_layer: The generator's layer whose output is truncated, if not the noise.
         label_option: The network's option, true by default, that makes it require labels.
         penalties: The penalties that the discriminator's own model trains with, and LD-GAN omits.
@@ -32,6 +36,8 @@ class NetworkTraits:
     is_capturable: bool = False
     input_layer: str = ''
     ignores_labels: bool = False
+    resolution_layers: tuple[str, ...] = ()
+    is_run_state: bool = False
     latent_layer: str | None = None
     label_option: str | None = None
     penalties: tuple[str, ...] = ()
@@ -48,7 +54,9 @@ MMAGIC_TRAITS = {
     'DCGANDiscriminator': NetworkTraits('output_layer'),
     'LSGANDiscriminator': NetworkTraits('decision'),
     'PGGANDiscriminator': NetworkTraits(
-        'decision.linear1', penalties=(GRADIENT_PENALTY, 'drift penalty')
+        'decision.linear1',
+        penalties=(GRADIENT_PENALTY, 'drift penalty'),
+        resolution_layers=('conv_blocks', 'fromrgb_layers'),
     ),
     'ProjDiscriminator': NetworkTraits('decision'),
     'StyleGAN1Discriminator': NetworkTraits('final_linear.0', penalties=(R1,)),
@@ -57,7 +65,9 @@ MMAGIC_TRAITS = {
         'decision.linear', 'decision', penalties=(GRADIENT_PENALTY,)
     ),
     'MSStyleGANv2Generator': NetworkTraits(latent_layer='style_mapping'),
-    'PGGANGenerator': NetworkTraits(latent_layer='noise2feat'),  # It normalizes its noise.
+    'PGGANGenerator': NetworkTraits(
+        latent_layer='noise2feat', resolution_layers=('conv_blocks', 'torgb_layers')
+    ),
     'SNGANGenerator': NetworkTraits(label_option='use_cbn'),
     'StyleGAN1Generator': NetworkTraits(latent_layer='style_mapping'),
     'StyleGAN2Generator': NetworkTraits(latent_layer='style_mapping'),
@@ -67,6 +77,7 @@ MMAGIC_TRAITS = {
         NetworkTraits(is_capturable=True),
     ),
     'StyleGAN1': NetworkTraits(is_capturable=False),  # It mixes styles on the host.
+    'ADAAug': NetworkTraits(is_run_state=True),
     '_BatchNorm': NetworkTraits(regularizer='BatchNorm'),
     '_InstanceNorm': NetworkTraits(regularizer='InstanceNorm'),
     'EqualizedLR': NetworkTraits(regularizer='equalized learning rate'),

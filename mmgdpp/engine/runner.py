@@ -21,13 +21,14 @@ from torch import Tensor, nn
 
 from mmgdpp.compat.cpu_launch import skip_cuda_device_selection
 from mmgdpp.core.module_state import preserve_buffers
+from mmgdpp.datasets.base import list_class_names
 from mmgdpp.datasets.fingerprint import compute_fingerprint
 from mmgdpp.engine import run_identity
 from mmgdpp.engine.class_balancing import is_conditional, resolve_class_balancing
 from mmgdpp.engine.config.batch_statistics import resolve_batch_statistics
 from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
 from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
-from mmgdpp.engine.fine_tuning import adapt_class_count
+from mmgdpp.engine.fine_tuning import prepare_fine_tuning
 from mmgdpp.engine.hooks.score_hook import ScoreHook
 from mmgdpp.engine.loops import ResumableLoop
 from mmgdpp.engine.optim.state import list_optimizers, list_schedulers, restore_optimizers
@@ -243,14 +244,16 @@ class GenerativeRunner(Runner):
             self.load_checkpoint(self._load_from)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
-        """Load a checkpoint's weights. For training, it may hold only some of them."""
-        checkpoint, is_training = (
-            read_checkpoint(filename),
-            isinstance(self._train_loop, ResumableLoop),
-        )
-        if is_training and (keys := adapt_class_count(self.model, checkpoint)):
-            self.logger.warning(f'Label weights are newly initialized in: {", ".join(keys)}')
-        self._load_weights(checkpoint, filename, allow_missing=is_training)
+        """Load a checkpoint's weights. For training, only those that ``fine_tuning`` selects."""
+        checkpoint, notices = read_checkpoint(filename), []
+        if isinstance(self._train_loop, ResumableLoop):
+            names = list_class_names(self.train_dataloader.dataset)
+            notices = prepare_fine_tuning(
+                self.model, self.cfg.to_dict()['model'], checkpoint, names
+            )
+        self._load_weights(checkpoint, filename)
+        for notice in notices:
+            self.logger.warning(f'Starting from {filename}. {notice}')
         return checkpoint
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
@@ -258,17 +261,14 @@ class GenerativeRunner(Runner):
         checkpoint, dataset = read_checkpoint(filename), self.train_dataloader.dataset
         self._restore_run(run_identity.plan_resume(self.cfg, Path(filename), checkpoint, dataset))
 
-    def _load_weights(self, checkpoint: dict, source: str | Path, allow_missing: bool) -> None:
+    def _load_weights(self, checkpoint: dict, source: str | Path) -> None:
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        if keys := load_weights(self.model, checkpoint, source, allow_missing):
-            self.logger.warning(
-                f'Not loaded from {source}, so newly initialized: {", ".join(keys)}'
-            )
+        load_weights(self.model, checkpoint, source)
         self._has_loaded = True
 
     def _restore_run(self, plan: ResumePlan) -> None:
         checkpoint, loop, self._resume = plan.checkpoint, self.train_loop, True
-        self._load_weights(checkpoint, plan.path, allow_missing=False)
+        self._load_weights(checkpoint, plan.path)
         meta = checkpoint['meta']
         loop._iter, loop.samples_seen, self._seed = meta['iter'], meta['samples_seen'], meta['seed']
         step_count = 0 if loop.max_seconds else self.iter  # TimeBudgetHook advances by time.

@@ -36,6 +36,7 @@ _LOG_HISTORY_GLOBALS = (
 )
 # What DistributedDataParallel inserts in the keys of a model, or of one of its networks.
 _WRAPPER_PREFIX = re.compile(r'^module\.|(?<=\.)module(\.|$)')
+_LEARNED_TENSOR = re.compile(r'\.(weight|bias)\w*$')
 
 
 class _UnpicklingStub:
@@ -137,42 +138,46 @@ def _check_no_unsafe_globals(path: Path, source: str | Path) -> None:
         ) from None
 
 
-def load_weights(
-    model: nn.Module, checkpoint: dict, source: str | Path, allow_missing: bool = False
-) -> list[str]:
+def load_weights(model: nn.Module, checkpoint: dict, source: str | Path) -> None:
     """Load a checkpoint's weights into ``model``, also if they were saved from several GPUs.
+
+    The checkpoint may hold further networks, such as a discriminator, but no further layers.
 
     Args:
         model: The model to load into.
         checkpoint: The result of ``read_checkpoint``.
-        source: The checkpoint's path, for error messages.
-        allow_missing: Accept a checkpoint that has only some of the model's tensors.
-
-    Returns:
-        The keys of the model's tensors that were not loaded.
+        source: The checkpoint's path, for the error message.
 
     Raises:
-        InputError: If a tensor has another shape or is missing.
+        InputError: If a tensor is missing, has another shape, or has no layer to belong to.
     """
     expected = model.state_dict()
-    weights = _remove_wrapper_prefixes(checkpoint['state_dict'], expected)
+    weights = remove_wrapper_prefixes(checkpoint['state_dict'], expected)
     problems = [
         f'{key} has shape {list(tensor.shape)}, expected {list(expected[key].shape)}'
         for key, tensor in weights.items()
         if isinstance(expected.get(key), Tensor) and tensor.shape != expected[key].shape
     ]
-    missing_keys = [] if problems else model.load_state_dict(weights, strict=False).missing_keys
-    if missing_keys and not (allow_missing and weights.keys() & expected.keys()):
-        problems.append(f'{missing_keys[0]} is missing')
+    if not problems:
+        result = model.load_state_dict(weights, strict=False)
+        networks = {name for name, _ in model.named_children()}
+        problems += [f'{key} is missing' for key in result.missing_keys]
+        problems += [
+            f'the model has no {key}'
+            for key in result.unexpected_keys
+            if key.partition('.')[0] in networks and _LEARNED_TENSOR.search(key)
+        ]
     if problems:
+        others = f', and {len(problems) - 1} more tensors differ' if problems[1:] else ''
         raise InputError(
-            f'{source} does not fit this config: {problems[0]}. Use the config and options '
-            'that it was trained with, which training writes to the work directory.'
+            f'{source} does not fit this config: {problems[0]}{others}. Use the networks, size '
+            'and width that it was trained with; training writes its config to the work directory.'
         )
-    return missing_keys
 
 
-def _remove_wrapper_prefixes(weights: Mapping, expected: Mapping) -> OrderedDict:
+def remove_wrapper_prefixes(weights: Mapping, expected: Mapping) -> OrderedDict:
+    """Return a copy of the state dict ``weights`` without the names of DDP's wrappers."""
+
     def rename_keys(values: Mapping, expected_keys: Mapping) -> OrderedDict:
         return OrderedDict(
             (key if key in expected_keys else _WRAPPER_PREFIX.sub('', key, 1).rstrip('.'), value)

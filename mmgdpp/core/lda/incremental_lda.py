@@ -20,6 +20,7 @@ from mmgdpp.core.linalg import (
     solve_upper_triangular,
     whiten,
 )
+from mmgdpp.core.network_traits import NetworkTraits
 from mmgdpp.errors import InputError
 
 DEFAULT_RIDGE = 0.1
@@ -189,6 +190,7 @@ class IncrementalLDA(nn.Module):
         InputError: If an argument is out of range.
     """
 
+    traits = NetworkTraits(is_run_state=True)
     counts: Tensor
     means: Tensor
     within: Tensor
