@@ -1,10 +1,15 @@
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import pytest
 import torch
+from generators import build_model
 from helpers import train_model
 from mmagic.registry import HOOKS
 from mmengine.hooks import Hook
 
-from mmgdpp.engine.hooks.constant_samples_hook import are_samples_constant
+from mmgdpp.datasets import ImageFolder
+from mmgdpp.engine.hooks.constant_samples_hook import ConstantSamplesHook, are_samples_constant
 
 
 @HOOKS.register_module()
@@ -40,3 +45,23 @@ def test_threshold_separates_constant_from_varying_samples():
     for scale in (1e-6, 1, 1e6):
         assert are_samples_constant(scale * (1 + 1e-6 * torch.randn(16, 2)))
         assert not are_samples_constant(scale * (1 + 1e-2 * torch.randn(16, 2)))
+
+
+@pytest.mark.parametrize(
+    ('amplitude', 'step', 'expected_count'), [(0.05, 250, 1), (0.05, 100, 0), (0.5, 250, 0)]
+)
+def test_nearly_identical_samples_of_a_class_give_one_warning(
+    amplitude, step, expected_count, photos
+):
+    def replace_output(module, args, output):
+        class_offset = args[0][:, -3:, None, None] / 4
+        return class_offset + amplitude * torch.rand_like(output)
+
+    model, hook = build_model('ldgan-cond'), ConstantSamplesHook(interval=50)
+    model.generator.register_forward_hook(replace_output)
+    dataloader = SimpleNamespace(dataset=ImageFolder(photos, 16))
+    runner = SimpleNamespace(model=model, max_iters=999, train_dataloader=dataloader, logger=Mock())
+    for batch_idx in (step - 1, step + 49):
+        hook.after_train_iter(runner, batch_idx)
+    messages = [call.args[0] for call in runner.logger.warning.call_args_list]
+    assert ['nearly identical' in message for message in messages] == [True] * expected_count
