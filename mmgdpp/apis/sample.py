@@ -1,9 +1,10 @@
 """Generate a model's samples, as tensors or files."""
 
 import math
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 import torch
@@ -73,10 +74,11 @@ def sample(
     Args:
         model: A model, as from ``load_model``.
         count: The number of samples.
-        out: A ``.png`` file for a grid or scatter plot, a ``.npy`` file for an array (uint8
-            ``[N, H, W, C]`` or float ``[N, D]``), or a directory for one PNG file per sample.
-            For a conditional model without ``label``, the directory has one subdirectory per
-            class, and ``count`` is rounded up so that they have equal counts.
+        out: A ``.png`` file for a grid or scatter plot, a directory for one PNG file per sample,
+            or a ``.npy`` file for an array (uint8 ``[N, H, W, C]`` or float ``[N, D]``). An
+            ``.npz`` file holds that array as ``samples``, with a conditional model's ``labels``
+            and ``class_names``. For such a model without ``label``, a grid has one row and a
+            directory one subdirectory per class, and ``count`` is rounded up to fill them equally.
         seed: The seed of the noise.
         label: A class name or index, for a conditional model.
         truncation: From 0 to 1. Lower values give more typical and less diverse samples.
@@ -93,19 +95,23 @@ def sample(
     _check_count(count)
     path = check_model_output_path(model, out)
     suffix = '' if path.is_dir() else path.suffix.lower()
-    write_file = {'.npy': _write_array, '.png': _write_grid}.get(suffix)
-    file_suffixes = (*Image.registered_extensions(), '.npz', '.pt', '.pth')
-    if not write_file and (path.is_file() or suffix in file_suffixes):
+    write_file = {'.npy': _write_array, '.npz': _write_archive, '.png': _write_plot}.get(suffix)
+    if not write_file and (
+        path.is_file() or suffix in (*Image.registered_extensions(), '.pt', '.pth')
+    ):
         raise InputError(
-            f'`out` must be a .png file, a .npy file or a directory, got {out}. '
+            f'`out` must be a .png, .npy or .npz file or a directory, got {out}. '
             'For a .gif or .webp animation, use `interpolate`.'
         )
-    sampler = Sampler(
-        model, seed=seed, label=label, truncation=truncation, cycle_classes=not write_file
-    )
-    if not write_file:
-        return _write_directory(sampler, count, path, overwrite)
-    write_file(sampler, count, check_output_file(path, overwrite=overwrite))
+    sampler = Sampler(model, seed=seed, label=label, truncation=truncation)
+    has_images = len(sampler.shape) == 3
+    if has_images and sampler.classes and label is None and suffix not in ('.npy', '.npz'):
+        sampler.cycle_classes = True
+        count = math.ceil(count / len(sampler.classes)) * len(sampler.classes)
+    if write_file:
+        write_file(sampler, count, check_output_file(path, overwrite=overwrite))
+    else:
+        _write_directory(sampler, count, path, overwrite)
     return count
 
 
@@ -134,12 +140,31 @@ def _collect_samples(sampler: Sampler, count: int) -> Batch:
 
 
 def _write_array(sampler: Sampler, count: int, path: Path) -> None:
-    with write_atomically(path) as file:  # By chunk, so that memory does not grow with the count.
-        for index, batch in enumerate(_iter_with_progress(sampler, count)):
-            chunk = batch.samples.movedim(1, -1).contiguous().numpy()
-            if index == 0:
-                file.write(_format_npy_header(chunk.dtype, (count, *chunk.shape[1:])))
-            file.write(chunk.tobytes())
+    with write_atomically(path) as file:
+        _stream_array(sampler, count, file)
+
+
+def _write_archive(sampler: Sampler, count: int, path: Path) -> None:
+    with write_atomically(path) as file, zipfile.ZipFile(file, 'w') as archive:
+        archive.comment = SIGNATURE.encode()
+        with archive.open('samples.npy', 'w', force_zip64=True) as entry:
+            labels = _stream_array(sampler, count, entry)
+        arrays = {'labels': labels, 'class_names': sampler.class_names} if labels else {}
+        for name, values in arrays.items():
+            with archive.open(f'{name}.npy', 'w') as entry:
+                np.save(entry, values)
+
+
+def _stream_array(sampler: Sampler, count: int, file: IO[bytes]) -> list[int]:
+    """Write the samples by chunk, so that memory does not grow, and return any labels."""
+    labels = []
+    for index, batch in enumerate(_iter_with_progress(sampler, count)):
+        chunk = batch.samples.movedim(1, -1).contiguous().numpy()
+        if index == 0:
+            file.write(_format_npy_header(chunk.dtype, (count, *chunk.shape[1:])))
+        file.write(chunk.tobytes())
+        labels += [] if batch.labels is None else batch.labels.tolist()
+    return labels
 
 
 def _format_npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
@@ -150,34 +175,37 @@ def _format_npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
     return magic + length.to_bytes(2, 'little') + text
 
 
-def _write_grid(sampler: Sampler, count: int, path: Path) -> None:
+def _write_plot(sampler: Sampler, count: int, path: Path) -> None:
     if count * sampler.shape[1:].numel() > MAX_GRID_PIXELS:
         raise InputError(
             f'A grid of {count} samples would exceed {MAX_GRID_PIXELS:,} pixels. Lower `count`, or '
             'set `out` to a directory or a .npy file.'
         )
     samples = _collect_samples(sampler, count).samples
-    render = render_image_grid if samples.ndim == 4 else render_scatter_plot
+    if sampler.cycle_classes:
+        names = [sampler.class_names[index] for index in sampler.classes]
+        rows = samples.unflatten(0, (-1, len(names))).transpose(0, 1)
+        image = render_image_grid(rows.flatten(0, 1), rows.shape[1], row_names=names)
+    else:
+        image = render_image_grid(samples) if samples.ndim == 4 else render_scatter_plot(samples)
     with write_atomically(path) as file:
-        _save_png(render(samples), file)
+        _save_png(image, file)
 
 
-def _write_directory(sampler: Sampler, count: int, root: Path, overwrite: bool) -> int:
+def _write_directory(sampler: Sampler, count: int, root: Path, overwrite: bool) -> None:
     if len(sampler.shape) == 1:
-        raise InputError('This model generates points. Set `out` to a .npy or a .png file.')
+        raise InputError('This model generates points. Set `out` to a .npy, .npz or .png file.')
     directories = [root]
-    if sampler.classes and sampler.label is None:
+    if sampler.cycle_classes:
         names = build_directory_names(sampler.class_names)
         directories = [root / names[index] for index in sampler.classes]
         for directory in directories:  # One may be the dataset, or a link into it.
             check_model_output_path(sampler.model, directory)
-        count = math.ceil(count / len(directories)) * len(directories)
     paths = [directories[index % len(directories)] / f'{index:06}.png' for index in range(count)]
     _prepare_directories(directories, paths, overwrite)
     images = (image for batch in _iter_with_progress(sampler, count) for image in batch.samples)
     for path, image in zip(paths, images, strict=True):
         _save_png(to_pil_image(image), path)
-    return count
 
 
 def _prepare_directories(directories: list[Path], paths: list[Path], overwrite: bool) -> None:

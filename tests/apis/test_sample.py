@@ -138,3 +138,28 @@ def test_overwrite_replaces_earlier_samples_of_a_directory(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ['000000.png', '7.png']
     expected = plugin.generate_samples(model, 1, seed=1).samples[0].movedim(0, 2)
     assert (np.asarray(Image.open(tmp_path / '000000.png')) == expected.numpy()).all()
+
+
+@pytest.mark.parametrize('kind', ['ldgan-cond', 'dcgan'])
+def test_archive_holds_samples_with_their_labels(kind, tmp_path):
+    model = build_model(kind)
+    for count in (1, 260):  # The second archive replaces the first.
+        plugin.sample(model, count, tmp_path / 'a.npz')
+    archive, expected = dict(np.load(tmp_path / 'a.npz')), plugin.generate_samples(model, 260)
+    np.testing.assert_array_equal(archive.pop('samples'), expected.samples.movedim(1, 3))
+    if expected.labels is not None:
+        np.testing.assert_array_equal(archive.pop('labels'), expected.labels, strict=True)
+        assert archive.pop('class_names').tolist() == ['cats', 'dogs', 'owls']
+    assert not archive
+
+
+def test_conditional_grid_has_one_named_row_per_class(tmp_path):
+    model = build_model('ldgan-cond')
+    assert plugin.sample(model, 5, tmp_path / 'a.png') == 6
+    grid = np.asarray(Image.open(tmp_path / 'a.png'))
+    assert len(grid) == 3 * 17 + 1
+    for row, name in enumerate(model.class_names):
+        expected = plugin.generate_samples(model, 6, label=name).samples[3 + row].movedim(0, 2)
+        pixels = grid[17 * row + 1 : 17 * row + 17]
+        np.testing.assert_array_equal(pixels[:, -17:-1], expected)
+        assert pixels[:, :-35].min() < 64 and pixels[:, :-35].mean() > 128

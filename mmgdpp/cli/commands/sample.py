@@ -10,7 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--out',
         required=True,
-        help='a .png grid, a .npy array or a directory; with --interpolate, a .gif or .webp file',
+        help='a .png grid, a .npy array, an .npz archive with labels, or a directory; '
+        'with --interpolate, a .gif or .webp file',
     )
     parser.add_argument(
         '-n',
