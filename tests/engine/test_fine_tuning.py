@@ -118,7 +118,7 @@ def test_transfer_keeps_exactly_the_common_classes(old, new, shared_count):
 def test_runner_replaces_only_the_head_for_another_loss(source, target, photos, tmp_path):
     path = shutil.copy(get_stored_checkpoint(source), tmp_path / 'source.pth')
     options = {'load_from': str(path), 'log_level': 'WARNING', 'work_dir': str(tmp_path / 'run')}
-    runner = GenerativeRunner.from_cfg(build_config(target, photos, options))
+    runner = GenerativeRunner.from_cfg(build_config(target, photos, options | {'width': 2}))
     assert runner.train_loop
     runner.load_or_resume()
     stored, tuned = read_checkpoint(path)['state_dict'], runner.model.state_dict()

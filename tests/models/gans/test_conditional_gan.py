@@ -17,7 +17,7 @@ FAST_OPTIONS = {
 
 def test_conditional_model_learns_classes_and_excludes_negatives(photos, tmp_path):
     options = FAST_OPTIONS | {'model.generated_classes': ['owls', 0]}
-    model = train_model('ldgan-cond', photos, tmp_path, options, max_iters=400).model
+    model = train_model('ldgan-cond', photos, tmp_path, options, max_iters=500).model
     assert model.class_names == list(CLASSES) and len(model.head.lda.counts) == 3 + 2
     for label, channel in (('cats', 0), (2, 2), ('2', 2)):
         colors = Sampler(model, label=label).draw_samples(50).float().mean((2, 3))
@@ -31,10 +31,14 @@ def test_conditional_model_learns_classes_and_excludes_negatives(photos, tmp_pat
         Sampler(model, label=3)
 
 
-def test_single_generated_class_keeps_its_color_with_batch_norm(photos, tmp_path):
+@pytest.mark.parametrize(('statistics', 'step_count'), [(True, 150), ('auto', 300)])
+def test_single_generated_class_keeps_its_color(statistics, step_count, photos, tmp_path):
     """With statistics of its own, the generated batch takes the mean color of all classes."""
-    options = FAST_OPTIONS | {'model.generated_classes': ['dogs']}
-    model = train_model('ldgan-cond', photos, tmp_path, options, max_iters=150).model
+    options = FAST_OPTIONS | {
+        'model.generated_classes': ['dogs'],
+        'model.shared_batch_norm': statistics,
+    }
+    model = train_model('ldgan-cond', photos, tmp_path, options, max_iters=step_count).model
     color = Sampler(model).draw_samples(50).float().mean((0, 2, 3))
     assert color.tolist() == pytest.approx([64, 191, 64], abs=20)
 
