@@ -71,7 +71,8 @@ def run_row(row: Row, args: argparse.Namespace, directory: str) -> Any:
     function, argument = row
     if isinstance(argument, Workload):
         argument = argument.override(args.cfg_options)
-    task = partial(profile_mmgdpp_step if args.profile else function, argument)
+        function = profile_mmgdpp_step if args.profile else function
+    task = partial(function, argument)
     return call_in_fresh_process(
         partial(run_in_directory, task, directory, args.timeout), args.threads
     )
@@ -96,7 +97,7 @@ def main() -> None:
         for name in args.names * args.rounds:
             try:
                 times[name].append(result := run_row(ROWS[name], args, directory))
-                print(result if args.profile else format_row(name, times), flush=True)
+                print(result if isinstance(result, str) else format_row(name, times), flush=True)
             except Exception as error:
                 has_failed = True
                 print(f'| {name} | failed: {type(error).__name__}: {error} | |', flush=True)

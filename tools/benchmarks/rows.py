@@ -11,7 +11,7 @@ from .runners import time_mmagic_step, time_mmgdpp_step, time_training_command
 from .workloads import Workload
 
 # A function that returns seconds, and its argument.
-Row = tuple[Callable[[Any], float], Workload | int]
+Row = tuple[Callable[[Any], Any], Workload | int]
 
 _NO_GDPP = {'default_hooks.gdpp': None}
 

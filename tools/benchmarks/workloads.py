@@ -1,6 +1,5 @@
 """The configs and the image files that the benchmarks share."""
 
-import os
 import time
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +17,7 @@ from PIL import Image
 from mmgdpp import plugin
 
 _TRAINING_IMAGE_COUNT = 256
+_WRITER_COUNT = 12
 _TRAINING_ONLY_OPTIONS = {
     'log_level': 'ERROR',
     **dict.fromkeys(('default_hooks.snapshot', 'default_hooks.checkpoint', 'visualizer')),
@@ -66,7 +66,7 @@ def write_random_images(name: str, count: int, size: int) -> str:
     directory = Path(f'{name}-{size}').resolve()
     if not directory.exists():
         directory.mkdir()
-        with ProcessPoolExecutor(os.cpu_count(), get_context('fork')) as pool:
+        with ProcessPoolExecutor(_WRITER_COUNT, get_context('fork')) as pool:
             list(pool.map(partial(_write_image, directory, size), range(count), chunksize=64))
     return str(directory)
 

@@ -122,8 +122,9 @@ class GuardedOptimWrapper(OptimWrapper):
             tensor_lists: list[Any] = [[] for _ in range(6)]  # Parameters, gradients and states.
             self.optimizer._init_group(group, *tensor_lists)
             options = {key: group[key] for key in _ADAM_OPTIONS}
-            options['beta1'], options['beta2'] = group['betas']
-            adam(*tensor_lists, lr=rate, found_inf=found_inf, **options)
+            beta1, beta2 = group['betas']
+            options.update(lr=rate, beta1=beta1, beta2=beta2, found_inf=found_inf)
+            adam(*tensor_lists, **options)
 
     def _get_parameters(self) -> list[Tensor]:
         return [p for group in self.optimizer.param_groups for p in group['params']]

@@ -74,3 +74,23 @@ def test_loaded_adam_step_is_on_the_device_that_the_kernel_needs(is_fused):
     assert wrapper.param_groups[0]['fused'] is is_fused and state['step'].is_meta == bool(is_fused)
     wrapper.use_fused_kernel()
     assert state['step'].is_meta
+
+
+@pytest.mark.parametrize('optimizer_class', [torch.optim.Adam, torch.optim.AdamW])
+@pytest.mark.parametrize('options', [{}, {'amsgrad': True, 'maximize': True, 'weight_decay': 0.1}])
+def test_fused_update_matches_the_optimizers_step(optimizer_class, options):
+    def build_optimizer(parameters):
+        groups = [{'params': parameters[:1], 'lr': 0.3}, {'params': parameters[1:], 'eps': 0.1}]
+        return optimizer_class(groups, betas=(0.5, 0.7), fused=True, **options)
+
+    actual, expected = ([torch.arange(3.0).requires_grad_() for _ in range(3)] for _ in range(2))
+    wrapper, optimizer = (
+        GuardedOptimWrapper(optimizer=build_optimizer(actual)),
+        build_optimizer(expected),
+    )
+    for _ in range(3):  # The third parameter has no gradient.
+        wrapper.update_params((actual[0] * actual[1]).sin().sum())
+        (expected[0] * expected[1]).sin().sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
