@@ -12,7 +12,7 @@ from typing import Any
 
 
 class _SourcePrinter(PrettyPrinter):
-    def format(self, value: Any, *args: Any) -> tuple[str, bool, bool]:  # type: ignore[override]
+    def format(self, value: Any, *args: Any) -> tuple[str, bool, bool]:
         if isinstance(value, float) and not math.isfinite(value):
             return f"float('{value}')", True, False
         return super().format(value, *args)

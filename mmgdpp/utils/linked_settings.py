@@ -79,7 +79,7 @@ def migrate_links(cfg: Mapping) -> dict:
         if not isinstance(link, Mapping) or not {'expression', 'written_for'} & link.keys():
             raise InputError(f"linked.{name} is invalid. Give the key a value like '${{width}}'.")
         if 'expression' in link:
-            links[name] = link
+            links[name] = dict(link)
         for kind, template in templates.items():
             for key in link.get(kind, ()):
                 if isinstance(value := get_nested(cfg, key), int | float):

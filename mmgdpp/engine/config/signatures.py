@@ -97,7 +97,7 @@ def find_violation(value: Any, annotation: Any) -> str | None:
     constraints = list(filter(None, map(_get_constraint, members)))
     if any(constraint.accepts(value) for constraint in constraints):
         return None
-    return ' or '.join(dict.fromkeys(constraint.description for constraint in constraints)) or None
+    return ' or '.join(sorted({constraint.description for constraint in constraints})) or None
 
 
 def _list_constructors(target: Callable) -> list[Callable]:

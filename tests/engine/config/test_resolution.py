@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import pytest
@@ -48,8 +49,8 @@ def test_dumped_config_names_classes_in_use(photos, tmp_path):
     runner = train_model('dcgan', photos, tmp_path, options, max_iters=1)
     cfg = plugin.load_config(next(tmp_path.glob('*.py')))
     hook_types = [hook.type for hook in cfg.default_hooks.values() if hook]
-    hook_types.append('TrainingTimeHook')  # The loop registers it.
-    assert sorted(hook_types) == sorted(type(hook).__name__ for hook in runner.hooks)
+    implicit_types = ['ScoreHook', 'TrainingTimeHook']  # The runner and the loop register them.
+    assert sorted(hook_types + implicit_types) == sorted(type(h).__name__ for h in runner.hooks)
     assert cfg.train_cfg.type == type(runner.train_loop).__name__
     assert cfg.optim_wrapper.generator.type == type(runner.optimizers[0]).__name__
     assert cfg.model.data_preprocessor.type == type(runner.model.data_preprocessor).__name__
@@ -139,6 +140,15 @@ def test_dry_run_prints_resolved_config_and_writes_nothing(photos, tmp_path, cap
     assert cfg.model.num_classes == len(cfg.model.class_names) > 1
     assert 'model_wrapper_cfg' not in cfg and cfg.randomness == {'seed': 0}
     assert not any(tmp_path.iterdir())
+
+
+def test_class_names_stay_text_when_dumped_config_resumes(photos, tmp_path):
+    names = ['${width}', "{{'$HOME:x'}}"]
+    for name, source in zip(names, sorted(photos.iterdir()), strict=False):
+        shutil.copytree(source, tmp_path / 'data' / name)
+    train_model('ldgan-cond', tmp_path / 'data', tmp_path / 'run', max_iters=1)
+    cfg = plugin.load_config(next((tmp_path / 'run').glob('*.py')))
+    assert list(plugin.train(cfg, resume=True, max_iters=2).model.class_names) == names
 
 
 def test_training_resolves_config_once(photos, tmp_path, monkeypatch):
