@@ -35,6 +35,7 @@ setup(
         '': ['metafile.yml', 'README.md'],
         'mmgdpp': ['py.typed'],
         'mmgdpp.report': ['*.html'],
+        'mmgdpp.visualization.diagnosis': ['*.html'],
     },
     cmdclass={'build_py': BuildWithMimFiles},
 )

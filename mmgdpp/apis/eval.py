@@ -10,6 +10,7 @@ from mmgdpp.datasets.base import list_class_names
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation import memorization
 from mmgdpp.evaluation.conditions import describe_real_data, encode_value_range
+from mmgdpp.evaluation.diagnosis import REQUIRED_MEASURES, RealGroups, diagnose
 from mmgdpp.evaluation.extractors import ExtractorSpec
 from mmgdpp.evaluation.feature_cache import extract_dataset_features
 from mmgdpp.evaluation.measures import HIGHER_IS_BETTER, NEIGHBORHOOD_MEASURES, check_measures
@@ -17,8 +18,10 @@ from mmgdpp.evaluation.scorer import GeneratedSamples, Measurement, Scorer
 from mmgdpp.evaluation.sources import GeneratorSource, GraphSource, SampleSource, open_files
 from mmgdpp.evaluation.sources.formats import assign_shape, assign_value_ranges
 from mmgdpp.utils.fileio import write_json
+from mmgdpp.utils.log import log_message
 from mmgdpp.utils.outputs import check_output_file
 from mmgdpp.utils.scores import Scores
+from mmgdpp.visualization.diagnosis import Subject, write_diagnosis
 
 _MAX_DEFAULT_GENERATOR_SAMPLES = 50_000
 
@@ -29,6 +32,8 @@ def evaluate_samples(
     real: str | Path,
     out: str | Path | None = None,
     *,
+    report: str | Path | None = None,
+    baseline: str | Path | None = None,
     features: str | None = None,
     measures: Sequence[str] | None = None,
     count: int | None = None,
@@ -50,6 +55,9 @@ def evaluate_samples(
         generated: As ``real``, or a checkpoint, or an exported ``.pt2`` or ``.onnx`` generator.
         real: A directory or zip archive of images, or a ``.npy`` or ``.npz`` array.
         out: A JSON file for the result.
+        report: An HTML file for a diagnosis. It adds the measures that it needs.
+        baseline: As ``generated``: another generator to show beside it in ``report``. Both are
+            scored on equally many samples, at the size of ``generated``.
         features: As for ``ExtractorSpec``. Defaults to ``'dinov2'``, or ``'pixels'`` for points.
         measures: Defaults to FID, KID, precision, recall, density and coverage, with
             ``near_copies`` for images and ``is`` for ``'inception'``.
@@ -68,7 +76,7 @@ def evaluate_samples(
         weights: As for ``ExtractorSpec``.
         k: The neighbor count of precision, recall, density and coverage.
         seed: The seed of a generator's samples.
-        overwrite: Let ``out`` replace a file that mmgdpp did not write.
+        overwrite: Let ``out`` and ``report`` replace a file that mmgdpp did not write.
 
     Returns:
         Values keyed as ``<extractor>-<generated count>/<measure>``, their held-out references
@@ -77,10 +85,11 @@ def evaluate_samples(
         too, there are the values of ``ClassReference``.
 
     Raises:
-        InputError: If an input or option is invalid, or ``out`` would destroy another file.
+        InputError: If an input or option is invalid, or an output would destroy another file.
     """
-    if out is not None:
-        out = check_output_file(out, filter(None, [generated, real, weights]), overwrite)
+    inputs = list(filter(None, [generated, real, baseline, weights]))
+    out_path = None if out is None else check_output_file(out, inputs, overwrite)
+    report_path = _check_report_path(report, baseline, inputs, overwrite)
     for name, value, minimum in (('count', count, 2), ('size', size, 1)):
         if value is not None and value < minimum:
             raise InputError(f'`{name}` must be >= {minimum}, got {value}.')
@@ -88,27 +97,30 @@ def evaluate_samples(
         raise InputError(f'`channels` must be 1 (gray) or 3 (RGB), got {channels}.')
     check_measures(measures or (), k)
 
-    source = _open_generated(generated, ignore_suffixes, seed)
+    sources = [
+        _open_generated(x, ignore_suffixes, seed) for x in (generated, baseline) if x is not None
+    ]
+    source = sources[0]
     real_source = open_files(Path(real).expanduser(), ignore_suffixes)
-    assign_shape([source, real_source], size, channels)
-    assign_value_ranges([source], real_source, value_range, real_value_range)
+    assign_shape([*sources, real_source], size, channels)
+    assign_value_ranges(sources, real_source, value_range, real_value_range)
     dataset, has_images = real_source.dataset, len(source.shape) == 3
     classes = _get_compared_classes(source, dataset.classes)
     real_indices = real_source.select_indices(count, classes)
-    if isinstance(source, GeneratorSource):
-        source.set_length(count or min(len(real_indices), _MAX_DEFAULT_GENERATOR_SAMPLES))
-    fake_count = len(source.select_indices(count))
+    fake_count = _assign_sample_count(sources, count, len(real_indices))
 
     spec = ExtractorSpec(features or ('dinov2' if has_images else 'pixels'), input_size, weights)
     if measures is None:
         measures = ['fid', 'kid', *NEIGHBORHOOD_MEASURES]
         measures += ['is'] * (features == 'inception') + ['near_copies'] * has_images
+    if report_path:
+        measures = [*measures, *REQUIRED_MEASURES] + ['near_copies'] * has_images
     extractor = spec.build(dataset)
     extractor.check_measures(measures, dataset.read(real_indices[:1]))
     scorer = Scorer(extractor, dataset, real_indices, fake_count, measures, k, classes)
-    values = _measure_source(scorer, source, fake_count, per_class).values
+    measurements = [_measure_source(scorer, x, fake_count, per_class) for x in sources]
 
-    prefix = f'{spec.name}-{fake_count}'
+    prefix, values = f'{spec.name}-{fake_count}', measurements[0].values
     record = {'prefix': prefix, **describe_real_data(dataset, classes)}
     if has_images:
         record['value_range'] = encode_value_range(real_source.value_range)
@@ -117,9 +129,23 @@ def evaluate_samples(
     record |= {'sample_count': fake_count, **spec.describe(extractor), 'k': k}
     record['higher_is_better'] = {x: HIGHER_IS_BETTER[x] for x in values if x in HIGHER_IS_BETTER}
     scores = Scores({f'{prefix}/{name}': value for name, value in values.items()}, [record])
-    if out is not None:
-        write_json(out, scores.to_json())
+    if out_path:
+        write_json(out_path, scores.to_json())
+    if report_path:
+        _write_report(report_path, scorer, sources, measurements, record)
     return scores
+
+
+def _check_report_path(
+    report: str | Path | None, baseline: str | Path | None, inputs: list, overwrite: bool
+) -> Path | None:
+    if report is None:
+        if baseline is not None:
+            raise InputError('`baseline` is shown in the diagnosis. Set `report` to an .html file.')
+        return None
+    if Path(report).suffix.lower() not in ('.html', '.htm'):
+        raise InputError(f'`report` must be a file that ends in .html, got {report}.')
+    return check_output_file(report, inputs, overwrite, 'report')
 
 
 def _open_generated(name: str | Path, ignore_suffixes: Sequence[str], seed: int) -> SampleSource:
@@ -140,6 +166,18 @@ def _get_compared_classes(source: SampleSource, real_classes: Sequence[str]) -> 
     return ()
 
 
+def _assign_sample_count(
+    sources: Sequence[SampleSource], count: int | None, real_count: int
+) -> int:
+    """Return a count that every source can supply, and make each generator supply it."""
+    generators = [source for source in sources if isinstance(source, GeneratorSource)]
+    counts = [len(source.select_indices(count)) for source in sources if source not in generators]
+    count = min(counts, default=count or min(real_count, _MAX_DEFAULT_GENERATOR_SAMPLES))
+    for generator in generators:
+        generator.set_length(count)
+    return count
+
+
 def _measure_source(
     scorer: Scorer, source: SampleSource, count: int, per_class: bool
 ) -> Measurement:
@@ -155,3 +193,22 @@ def _measure_source(
     batches = memorization.iter_image_batches(dataset, indices[rows])
     samples = GeneratedSamples(features, None if labels is None else labels[indices], rows, batches)
     return scorer.score(samples, has_class_ratios=per_class)
+
+
+def _write_report(
+    path: Path,
+    scorer: Scorer,
+    sources: Sequence[SampleSource],
+    measurements: Sequence[Measurement],
+    record: dict,
+) -> None:
+    # The page holds no local path. A parent's name tells two files called final.pth apart.
+    depth = 1 if len({source.root.name for source in sources}) == len(sources) else 2
+    groups, subjects = RealGroups(scorer.features), []
+    for index, (source, measurement) in enumerate(zip(sources, measurements, strict=True)):
+        name = '/'.join(source.root.absolute().parts[-depth:])
+        indices = source.select_indices(record['sample_count'])
+        diagnosis = diagnose(scorer, groups, measurement)
+        label = 'Baseline' if index else 'Generated'
+        subjects.append(Subject(label, name, source.dataset, indices, diagnosis))
+    log_message(f'{write_diagnosis(path, scorer, groups, subjects, record)} See {path}.')

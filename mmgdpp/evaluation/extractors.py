@@ -33,11 +33,19 @@ _DINOV2_INPUT_SIZE = 98
 _DINOV2_PUBLISHED_INPUT_SIZE = 224
 _DINOV2_PATCH_SIZE = 14
 _INCEPTION_INPUT_SIZE = 299
-_BATCH_SIZE = 32
+_CPU_BATCH_SIZE = 32
+_GPU_BATCH_PIXELS = 2**23  # 93 images for Inception, and 873 for the default DINOv2.
+_MAX_HALF_PRECISION_ERROR = 5e-3  # Half a unit in the third digit of 1.00.
 
 
 class Extractor(nn.Module):
-    """Maps samples as in ``Batch`` to features ``[B, D]``. The base class returns pixels."""
+    """Maps samples as in ``Batch`` to features ``[B, D]``. The base class returns pixels.
+
+    Attributes:
+        uses_half_precision: Whether ``extract_features`` runs under float16 autocast.
+    """
+
+    uses_half_precision = False
 
     def forward(self, samples: Tensor) -> Tensor:
         """Compute the features of samples that are on the extractor's device."""
@@ -46,7 +54,25 @@ class Extractor(nn.Module):
     @torch.no_grad()
     def extract_features(self, samples: Tensor) -> Tensor:
         """Compute float32 CPU features of samples on any device."""
-        return self(samples.to(get_device())).float().cpu()
+        samples = samples.to(get_device())
+        if self.uses_half_precision:
+            features = self._extract_half_precision(samples)
+            if features.isfinite().all():  # float16 overflows above 65,504.
+                return features
+        return self(samples).float().cpu()
+
+    @torch.no_grad()
+    def select_precision(self) -> None:
+        """Use half precision if that leaves the features of test images unchanged to 3 digits."""
+        noise = torch.rand(4, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+        images = F.interpolate(255 * noise, 64, mode='bilinear').byte().to(get_device())
+        expected = self(images).float().cpu()
+        error = (self._extract_half_precision(images) - expected).norm() / expected.norm()
+        self.uses_half_precision = bool(error <= _MAX_HALF_PRECISION_ERROR)
+
+    def _extract_half_precision(self, samples: Tensor) -> Tensor:
+        with torch.autocast(samples.device.type, torch.float16):
+            return self(samples).float().cpu()
 
     def compute_logits(self, features: Tensor) -> Tensor:
         """Map features ``[B, D]`` to class logits, for the Inception Score."""
@@ -73,12 +99,20 @@ class Extractor(nn.Module):
 
     @cached_property
     def fingerprint(self) -> bytes:
-        """A hash of the layers, the preprocessing options and the weights."""
-        digest = hashlib.sha256(f'{self!r} {self.weights_digest}'.encode())
+        """A hash of the layers, the preprocessing options, the weights and the precision."""
+        digest = hashlib.sha256(
+            f'{self!r} {self.weights_digest} {self.uses_half_precision}'.encode()
+        )
         for name, tensor in self.state_dict().items():
             if name.endswith('.pos_embed'):
                 digest.update(_to_bytes(tensor))
         return digest.digest()
+
+
+def _split_batches(images: Tensor, input_size: int) -> tuple[Tensor, ...]:
+    """Split images into batches that fill a GPU, or that fit in a CPU's cache."""
+    gpu_batch_size = max(1, _GPU_BATCH_PIXELS // input_size**2)
+    return images.split(gpu_batch_size if images.is_cuda else _CPU_BATCH_SIZE)
 
 
 def _to_bytes(tensor: Tensor) -> bytes:
@@ -117,7 +151,7 @@ class _InceptionExtractor(Extractor):
             ) from error
 
     def forward(self, samples: Tensor) -> Tensor:
-        batches = samples.expand(-1, 3, -1, -1).split(_BATCH_SIZE)
+        batches = _split_batches(samples.expand(-1, 3, -1, -1), _INCEPTION_INPUT_SIZE)
         return torch.cat([self.network(images)[0] for images in batches])
 
     def compute_logits(self, features: Tensor) -> Tensor:
@@ -144,7 +178,7 @@ class _TimmExtractor(Extractor):
         return f'input_size={self.input_size}, interpolation={self.interpolation}'
 
     def forward(self, samples: Tensor) -> Tensor:
-        return torch.cat([self._embed_images(images) for images in samples.split(_BATCH_SIZE)])
+        return torch.cat([self._embed_images(x) for x in _split_batches(samples, self.input_size)])
 
     def _embed_images(self, images: Tensor) -> Tensor:
         antialias = self.interpolation != 'nearest'
@@ -277,7 +311,10 @@ class ExtractorSpec:
             extractor = _ModuleExtractor(MODELS.build(features))
         else:
             extractor = _ModuleExtractor(features)
-        return extractor.to(get_device()).eval()
+        extractor.to(get_device()).eval()
+        if self.is_pretrained and get_device() == 'cuda':
+            extractor.select_precision()
+        return extractor
 
     def _load_pretrained(self) -> Extractor:
         if self.features == 'inception':

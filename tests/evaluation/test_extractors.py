@@ -12,6 +12,7 @@ from replay import (
     evaluate_metric,
     write_tiny_timm_weights,
 )
+from torch import nn
 
 from mmgdpp.core.timm_loader import load_timm_model
 from mmgdpp.datasets import Digits
@@ -87,3 +88,22 @@ def test_dinov2_at_224_uses_published_position_embedding():
     maps = trained[1:].T.reshape(1, -1, 37, 37)
     expected = torch.nn.functional.grid_sample(maps, grid, 'bicubic', 'border', False)
     torch.testing.assert_close(actual, torch.cat([trained[:1], expected[0].flatten(1).T]))
+
+
+def test_half_precision_is_used_only_where_it_is_accurate():
+    def build_extractor(offset):
+        module = nn.Sequential(nn.Flatten(), nn.Linear(3 * 64 * 64, 4), nn.Linear(4, 4, bias=False))
+        module[1].bias.data += offset  # The second layer cancels it, unless it has been rounded.
+        module[2].weight.data -= module[2].weight.data.mean(1, keepdim=True)
+        extractor = ExtractorSpec(module).build(Digits(8))
+        extractor.select_precision()
+        return extractor
+
+    assert not build_extractor(1000).uses_half_precision
+    extractor, images = build_extractor(0), torch.randint(256, (2, 3, 64, 64))
+    assert extractor.uses_half_precision
+    torch.testing.assert_close(
+        extractor.extract_features(images), extractor(images), atol=2e-3, rtol=0
+    )
+    overflowing = images * 10**6
+    assert torch.equal(extractor.extract_features(overflowing), extractor(overflowing))

@@ -1,13 +1,11 @@
-import json
 import os
 import re
 import shutil
-import subprocess
-from urllib.parse import unquote
 
 import numpy as np
 import pytest
 import torch
+from browser import inspect_page
 from helpers import add_validation, build_config
 from PIL import Image
 
@@ -19,23 +17,6 @@ from mmgdpp.utils.work_dir import write_run_info
 from mmgdpp.visualization.snapshots import write_snapshot
 
 HTML_NAME = '<img src=x onerror="document.title=1"><i>run & {{ 7 * 7 }}'
-CHROMIUM_FLAGS = (
-    '--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking '
-    '--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom'
-).split() + ['--no-sandbox'] * (os.geteuid() == 0)
-# The report forbids scripts, so this page loads it at a phone's and a laptop's width.
-INSPECTION_PAGE = """<body onload="
-    document.body.textContent = encodeURIComponent(JSON.stringify(
-        [...document.querySelectorAll('iframe')].map(({contentDocument: page}) => ({
-            title: page.title,
-            italic_count: page.querySelectorAll('i').length,
-            headings: [...page.querySelectorAll('h2')].map(element => element.innerText),
-            verdicts: [...page.querySelectorAll('.verdict')].map(element => element.innerText),
-            statements: [...page.querySelectorAll('.statement')].map(element => element.innerText),
-            overflows: [page.documentElement, ...page.querySelectorAll('.scroll')].map(
-                element => element.scrollWidth - element.clientWidth),
-            image_widths: [...page.images].map(image => image.naturalWidth)}))))">
-    <iframe src="r.html" width="360"></iframe><iframe src="r.html" width="1280"></iframe></body>"""
 
 
 @pytest.fixture(scope='module')
@@ -89,11 +70,7 @@ def test_page_includes_test_results(work_dirs, photos, tmp_path):
 @pytest.mark.skipif(not (shutil.which('chromium') or os.environ.get('CI')), reason='needs Chromium')
 def test_page_in_chromium_at_phone_and_laptop_width(work_dirs, tmp_path):
     write_report(work_dirs, tmp_path / 'r.html')
-    (path := tmp_path / 'inspect.html').write_text(INSPECTION_PAGE)
-    command = ['chromium', *CHROMIUM_FLAGS, f'--user-data-dir={tmp_path}/profile', path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    phone, laptop = json.loads(unquote(re.search('">([^<]*)</body>', dom)[1]))
-    for page in (phone, laptop):
+    for page in inspect_page(tmp_path):
         assert (page['title'], page['italic_count']) == ('mmgdpp report', 0)
         assert page['headings'][:2] == ['Verdict', 'Settings that differ']
         assert page['verdicts'][0].startswith(f'{HTML_NAME} against seed-1, seed-2: ')

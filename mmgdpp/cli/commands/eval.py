@@ -1,4 +1,4 @@
-"""Score generated samples against real data, without a config."""
+"""Score and diagnose generated samples against real data, without a config."""
 
 import argparse
 
@@ -12,6 +12,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('real', help='a directory, a .zip, or a .npy or .npz array')
     parser.add_argument('--out', metavar='FILE.json', help='also write the metric values here')
+    parser.add_argument(
+        '--report',
+        metavar='FILE.html',
+        help='also show what is missing, overproduced, unrealistic or copied',
+    )
+    parser.add_argument(
+        '--baseline', metavar='OTHER', help='as GENERATED: a generator to show beside it'
+    )
     arguments.add_overwrite_argument(parser)
     parser.add_argument(
         '--features', help='dinov2 (the default for images), inception, pixels or a timm name'
