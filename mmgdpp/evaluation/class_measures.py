@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mmgdpp.evaluation.functional import probe
-from mmgdpp.evaluation.measures import compute_held_out_measures, compute_measures
+from mmgdpp.evaluation.measures import compute_measures, permute_indices, select_equal_rows
 from mmgdpp.utils.device import get_device
 from mmgdpp.utils.directory_names import build_directory_names
 from mmgdpp.utils.log import log_message
@@ -107,16 +107,22 @@ class ClassReference:
     def compute_distances(
         self, fake: Tensor, labels: Tensor, measures: Collection[str], k: int
     ) -> dict[str, float]:
-        """Return ``fid`` and ``coverage`` of each class, if they are among ``measures``."""
+        """Return ``fid`` and ``coverage`` of each class, if they are among ``measures``.
+
+        Both depend strongly on a class's few samples. So some real samples are held out, and
+        they and equally many generated ones are compared with the remaining real samples.
+        """
         measures = {'fid', 'coverage'}.intersection(measures)
-        real_rows, values = dict(group_rows(self.labels)), {}
+        real_groups, values = dict(group_rows(self.labels)), {}
         for index, rows in group_rows(labels) if measures else ():
-            if index in real_rows:
-                real = self.features[real_rows[index]]
-                results = compute_measures(fake[rows], real, measures, k)
-                results |= compute_held_out_measures(real, len(rows), len(real), measures, k)
-                del results['held_out_nums']
-                values |= {f'{key}/{self.class_names[index]}': x for key, x in results.items()}
+            if (real_rows := real_groups.get(index)) is None:
+                continue
+            count = min(len(rows), len(real_rows) // 2)
+            real = self.features[real_rows[permute_indices(len(real_rows))]]
+            generated = fake[rows[select_equal_rows(len(rows), count)]]
+            for suffix, subset in (('', generated), ('_real', real[:count])):
+                for name, value in compute_measures(subset, real[count:], measures, k).items():
+                    values[f'{name}{suffix}/{self.class_names[index]}'] = value
         return values
 
     def _compute_training_accuracies(

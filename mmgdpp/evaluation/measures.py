@@ -83,7 +83,7 @@ def select_equal_rows(row_count: int, other_count: int) -> Tensor:
     """Return all rows of a set, or a fixed random subset as large as the other set."""
     if row_count <= other_count:
         return torch.arange(row_count)
-    return _permute_indices(row_count)[:other_count]
+    return permute_indices(row_count)[:other_count]
 
 
 def compute_held_out_measures(
@@ -116,14 +116,14 @@ def compute_held_out_measures(
     count = min(fake_count, len(real) // 2)
     if count < 2:
         return {}
-    held_out, rest = _permute_indices(len(real)).tensor_split([count])
+    held_out, rest = permute_indices(len(real)).tensor_split([count])
     values = compute_measures(
         real[held_out], real[rest], {*measures} - {'vendi'}, k, compute_logits
     )
     if 'fid' in measures:
         values['fid'] *= (1 / fake_count + 1 / real_count) / (1 / count + 1 / len(rest))
     if 'vendi' in measures:
-        subset = real[_permute_indices(len(real))[: min(fake_count, real_count)]]
+        subset = real[permute_indices(len(real))[: min(fake_count, real_count)]]
         values['vendi'] = functional.compute_vendi_score(subset, real.mean(0))
     references = {f'{name}_real': value for name, value in values.items()}
     return references | {'held_out_nums': count}
@@ -134,7 +134,8 @@ def _select_equal_subsets(fake: Tensor, real: Tensor) -> list[Tensor]:
     return [x if len(x) == count else x[select_equal_rows(len(x), count)] for x in (fake, real)]
 
 
-def _permute_indices(count: int) -> Tensor:
+def permute_indices(count: int) -> Tensor:
+    """Return a fixed random permutation of ``range(count)``."""
     return torch.randperm(count, generator=torch.Generator().manual_seed(0))
 
 

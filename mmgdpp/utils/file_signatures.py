@@ -76,9 +76,8 @@ def _has_archive_entry(path: Path, name: str) -> bool:
 
 def _is_score_file(path: Path) -> bool:
     values = json.loads(path.read_bytes())
-    conditions = values.pop('conditions', None)
+    if any(re.fullmatch('conditions/(.*/)?real_data', key) for key in values):
+        return True
     if not all(isinstance(value, int | float) for value in values.values()):
         return False
-    if conditions:
-        return all('higher_is_better' in record for record in conditions)
     return all('/' in key for key in values) and float in map(type, values.values())

@@ -1,5 +1,6 @@
 """Metric values, with the conditions under which they were measured."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -42,8 +43,22 @@ class Scores(dict[str, float]):
         return bool(record) and '/' in name
 
     def to_json(self) -> dict[str, Any]:
-        """Return the contents of an ``out`` file: the values, and the list ``conditions``."""
-        return {**self, 'conditions': self.conditions}
+        """Return the contents of an ``out`` file, which is one flat mapping.
+
+        The values are followed by the keys ``conditions/<prefix>/<field>``. A list is JSON text,
+        and ``higher_is_better`` and ``lower_is_better`` name measures, separated by spaces.
+        """
+        contents: dict[str, Any] = dict(self)
+        for record in self.conditions:
+            start = '/'.join(filter(None, ['conditions', record['prefix']]))
+            for name, value in record.items():
+                if name not in ('prefix', 'higher_is_better') and value is not None:
+                    is_scalar = isinstance(value, int | float | str)
+                    contents[f'{start}/{name}'] = value if is_scalar else json.dumps(value)
+            for measure, is_higher_better in record['higher_is_better'].items():
+                key = f'{start}/{"higher" if is_higher_better else "lower"}_is_better'
+                contents[key] = f'{contents.get(key, "")} {measure}'.lstrip()
+        return contents
 
     def to_record(self) -> dict[str, Any]:
         """Return the entries ``metrics`` and ``conditions`` of a file in a work directory."""

@@ -56,12 +56,14 @@ def test_command_prints_table_and_writes_json(photos, tmp_path, capsys):
     for count in (48, 20):  # The second call replaces the first result.
         run_command('eval', photos, photos, '--features', 'pixels', '-n', count, '--out', out)
     result = json.loads(out.read_text())
-    (record,) = result.pop('conditions')
+    names = [key for key in result if key.startswith('conditions/pixels-20/')]
+    record = strip_prefix({name: result.pop(name) for name in names})
     assert {key.partition('/')[0] for key in result} == {'pixels-20'}
-    expected = {'size': 24, 'channels': 3, 'value_range': [0, 255], 'extractor': 'pixels'}
+    expected = {'size': 24, 'channels': 3, 'value_range': '[0, 255]', 'extractor': 'pixels'}
     expected['real_data'] = compute_content_digest(ImageFolder(photos))[:16]
     assert expected.items() <= record.items()
-    assert [record['higher_is_better'][name] for name in ('fid', 'coverage')] == [False, True]
+    assert record['lower_is_better'] == 'fid kid near_copies'
+    assert 'coverage' in record['higher_is_better'].split()
     values = strip_prefix(result)
     assert values['fid'] == pytest.approx(0, abs=1e-4)
     for name in ('precision', 'recall', 'coverage', 'near_copies'):
@@ -132,7 +134,7 @@ def test_class_directories_and_npz_have_labels(photos, tmp_path):
     assert evaluate_samples(tmp_path / 'generated.npz', photos, features='pixels') == scores
     expected = {'class_ratio/cats': 0, 'class_ratio/dogs': 1.5, 'class_ratio/owls': 1.5}
     expected |= {'label_accuracy': 0.5, 'label_accuracy/cats': 0, 'label_accuracy_real': 1}
-    expected |= {'coverage/cats': 0, 'coverage/dogs': 1, 'fid/dogs': 0, 'probe_accuracy': 1}
+    expected |= {'coverage/cats': 0, 'coverage/dogs': 1, 'probe_accuracy': 1}
     expected |= {'near_copies/dogs': 1, 'near_copies_real/dogs': 0}
     assert {key: scores[f'pixels-32/{key}'] for key in expected} == pytest.approx(
         expected, abs=1e-3

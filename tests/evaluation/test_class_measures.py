@@ -33,7 +33,7 @@ def test_ratios_reveal_missing_rare_class():
 
 
 def test_accuracies_and_distances_locate_wrong_class(messages):
-    reference, labels = build_reference([300, 300, 300, 30], separation=6), torch.arange(400) % 4
+    reference, labels = build_reference([300, 300, 300, 200], separation=6), torch.arange(400) % 4
     fake = draw_features(labels.where(labels < 3, 0), 6)
     values = reference.compute_accuracies(fake, labels, reference.probe.predict(fake))
     values |= reference.compute_distances(fake, labels, ['fid', 'coverage'], 5)

@@ -77,7 +77,7 @@ def test_earlier_outputs_are_replaced(tmp_path):
     for suffix in ('gif', 'webp'):
         plugin.write_interpolation(model, 2, tmp_path / f'a.{suffix}', frames=1)
     write_text({'pixels-8/fid': 1.5, 'pixels-8/real_nums': 8})(tmp_path / 'released.json')
-    write_text({'fid': 1, 'conditions': [{'higher_is_better': {}}]})(tmp_path / 'scores.json')
+    write_text({'fid': 1, 'conditions/real_data': '0f'})(tmp_path / 'scores.json')
     (tmp_path / 'empty.json').touch()
     paths = list(tmp_path.iterdir())
     assert [check_output_file(path) for path in paths] == paths
