@@ -4,30 +4,41 @@ Each directory of ``stored/v1`` is the work directory of one of ``helpers.MODEL_
 60. Its ``samples.npy`` is the output of ``mmgdpp sample -n 4`` in release 0.1.
 
 ``stored/0.4.0`` holds a ``GDPPRegularizer`` state without pixel stages, and its next loss.
+
+Each directory of ``stored/0.5.0`` is a work directory of that release after step 20, with its
+samples. ``after_step_24.pt`` holds the generator and the augmentation of that release's resumed
+run. The dataset's absolute path was stored as ``/data/photos``.
 """
 
 import shutil
 
+import frozen_features  # noqa: F401  (registers the stored configs' frozen network)
 import numpy as np
 import pytest
 import torch
-from helpers import MODEL_KINDS, ROOT, load_final_checkpoint
+from helpers import MODEL_KINDS, ROOT, find_mismatched_keys, load_final_checkpoint
 
 from mmgdpp import GDPPRegularizer, plugin
 from mmgdpp.report import write_report
 from mmgdpp.utils.checkpoint import read_checkpoint
 
 STORED = ROOT / 'tests/stored/v1'
+RELEASE_0_5 = STORED.parent / '0.5.0'
+KINDS_0_5 = ['dcgan-pretrained', 'ldgan-cond', 'stylegan2']
+CHECKPOINTS = [
+    *(STORED / kind / 'iter_60.pth' for kind in MODEL_KINDS),
+    *(RELEASE_0_5 / kind / 'iter_20.pth' for kind in KINDS_0_5),
+]
 
 
-@pytest.mark.parametrize('kind', MODEL_KINDS)
-def test_version_1_checkpoint_reproduces_samples(kind, tmp_path):
-    model = plugin.load_model(STORED / kind / 'iter_60.pth').cpu()
-    stored = read_checkpoint(STORED / kind / 'iter_60.pth')['state_dict']
+@pytest.mark.parametrize('path', CHECKPOINTS, ids=lambda path: '/'.join(path.parts[-3:-1]))
+def test_checkpoint_reproduces_samples(path, tmp_path):
+    model = plugin.load_model(path).cpu()
+    stored = read_checkpoint(path)['state_dict']
     torch.testing.assert_close(dict(model.state_dict()), dict(stored), rtol=0, atol=0)
     plugin.sample(model, 4, tmp_path / 'actual.npy')
     expected, actual = (
-        np.load(p).astype(int) for p in (STORED / kind / 'samples.npy', tmp_path / 'actual.npy')
+        np.load(p).astype(int) for p in (path.parent / 'samples.npy', tmp_path / 'actual.npy')
     )
     assert expected.std() > 1 and np.abs(actual - expected).max() <= 1
 
@@ -41,6 +52,41 @@ def test_version_1_run_resumes_from_dumped_config(kind, photos, tmp_path):
     assert 'train/loss_gdpp' in runner.message_hub.log_scalars or 'ldgan' in kind
     steps = [s['step'] for o in runner.optimizers for s in o.optimizer.state.values()]
     assert max(steps) > 2, 'the optimizer state was reset'
+
+
+def resume_release_0_5(kind, max_iters, photos, tmp_path):
+    work_dir = shutil.copytree(RELEASE_0_5 / kind, tmp_path / kind)
+    cfg = plugin.load_config(next(work_dir.glob('*.py')), data=str(photos))
+    plugin.train(cfg, work_dir, resume=True, max_iters=max_iters)
+    return load_final_checkpoint(work_dir)
+
+
+@pytest.mark.parametrize('kind', ['dcgan-pretrained', 'stylegan2'])
+def test_release_0_5_run_restores_all_of_its_state(kind, photos, tmp_path):
+    stored = read_checkpoint(RELEASE_0_5 / kind / 'iter_20.pth')
+    restored = resume_release_0_5(kind, 20, photos, tmp_path)
+    for key in ('state_dict', 'optimizer', 'gdpp', 'gdpp_pretrained', 'augment'):
+        assert not find_mismatched_keys(stored[key], restored[key], key)
+
+
+@pytest.mark.parametrize('kind', ['dcgan-pretrained', 'ldgan-cond'])
+def test_release_0_5_run_continues_as_in_that_release(kind, photos, tmp_path):
+    """StyleGAN2 is absent because it now draws its style mixing differently."""
+    start = read_checkpoint(RELEASE_0_5 / kind / 'iter_20.pth')['state_dict']
+    expected = torch.load(RELEASE_0_5 / kind / 'after_step_24.pt')
+    actual = resume_release_0_5(kind, 24, photos, tmp_path)
+    errors, updates = (
+        torch.cat(
+            [
+                (tensor - other[key]).flatten()
+                for key, tensor in expected['state_dict'].items()
+                if key.endswith('weight')
+            ]
+        )
+        for other in (actual['state_dict'], start)
+    )
+    assert errors.norm() < 0.01 * updates.norm()
+    torch.testing.assert_close(actual.get('augment'), expected.get('augment'))
 
 
 def test_version_1_run_is_reported(tmp_path):
