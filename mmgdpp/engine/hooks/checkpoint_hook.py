@@ -1,5 +1,6 @@
 """When checkpoints are written, and which are kept."""
 
+from collections.abc import Mapping
 from logging import Logger
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,6 +20,7 @@ class CheckpointWriter(Protocol):
 
     iter: int
     logger: Logger
+    val_loop: Any
     work_dir: str
 
     @property
@@ -98,11 +100,14 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
         """Keep the best checkpoint for each ``save_best`` key, matched case-insensitively."""
         if not self.save_best or self._start_step is None:
             return
-        if 'auto' in self.key_indicators:
+        if 'auto' in self.key_indicators and metrics:
             self._init_rule(self.rules, [next(iter(metrics))])
         values = {name.lower(): value for name, value in metrics.items()}
         for key, rule in zip(self.key_indicators, self.rules, strict=True):
             if key.lower() not in values:
+                if not metrics or key.lower() in _list_declared_keys(runner.val_loop):
+                    runner.logger.warning(f'save_best: this validation gave no value of {key}.')
+                    continue
                 raise InputError(
                     f'default_hooks.checkpoint.save_best={key!r} is not a validation metric. '
                     f'Choose from: {", ".join(metrics)}. Then continue with `resume`.'
@@ -128,3 +133,14 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
     def after_resume(self, runner: CheckpointWriter, checkpoint: dict) -> None:
         """Restore the best metric values."""
         self._best_values = checkpoint['best']
+
+
+def _list_declared_keys(val_loop: Any) -> set[str]:
+    """Return the lowercase keys that the metrics declare. One may be omitted as unreliable."""
+    return {
+        f'{metric.prefix}/{name}'.lower()
+        for evaluator in getattr(val_loop, 'evaluators', ())
+        for metric in evaluator.metrics or ()
+        if isinstance(directions := getattr(metric, 'higher_is_better', None), Mapping)
+        for name in directions
+    }

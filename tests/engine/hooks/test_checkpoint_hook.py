@@ -5,6 +5,7 @@ from helpers import (
 )
 
 from mmgdpp import plugin
+from mmgdpp.errors import InputError
 
 
 def test_best_checkpoint_is_kept_across_resume(photos, tmp_path):
@@ -30,3 +31,13 @@ def test_best_checkpoint_is_kept_across_resume(photos, tmp_path):
         'final.pth',
     }
     assert plugin.evaluate(cfg, tmp_path / best)['pixels-16/fid'] == pytest.approx(min(metrics))
+
+
+def test_save_best_skips_an_omitted_value_and_rejects_an_unknown_key(photos, tmp_path):
+    keys = ['pixels-16/label_accuracy', 'pixels-16/typo']
+    options = {'default_hooks.checkpoint': {'save_best': keys, 'rule': 'greater'}}
+    metric = {'type': 'FeatureMetrics', 'fake_nums': 16, 'measures': ['fid']}
+    cfg = add_validation(build_config('dcgan', photos, options), metric, interval=1)
+    with pytest.raises(InputError, match="typo' is not a validation metric"):
+        plugin.train(cfg, tmp_path)
+    assert [path.name for path in tmp_path.glob('*.pth')] == ['iter_1.pth']
