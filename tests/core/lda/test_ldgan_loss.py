@@ -1,8 +1,10 @@
 import copy
+import sys
 
 import pytest
 import torch
 import torch.distributed as dist
+from helpers import ROOT, run_subprocess
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -129,3 +131,8 @@ def test_evaluation_mode_gives_training_loss_and_keeps_statistics(dtype, context
     head.train()
     assert actual == loss.compute_discriminator_loss(head(real), head(fake))[0]
     assert head.lda.means.dtype == torch.float64 and head.lda.counts[0] == 8 * 0.9 + 8
+
+
+def test_two_ranks_have_the_gradients_of_the_whole_batch(tmp_path):
+    script = ROOT / 'tests/scripts/lda_ddp.py'
+    assert run_subprocess(sys.executable, script, (tmp_path / 'store').as_uri()).count('equal') == 2
