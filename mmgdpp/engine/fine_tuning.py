@@ -10,11 +10,13 @@ from torch import Tensor, nn
 
 from mmgdpp.core.network_traits import get_traits
 from mmgdpp.engine import class_weights
+from mmgdpp.engine.class_weights import Classes
 from mmgdpp.utils.checkpoint import remove_wrapper_prefixes
 from mmgdpp.utils.run_settings import has_prefix
 
 _AVERAGE = 'generator_ema'
 _LDA_SUFFIX = '.lda.counts'
+_MAX_LISTED_NAMES = 20
 
 _Weights = MutableMapping[str, Tensor]
 
@@ -62,13 +64,25 @@ def prepare_fine_tuning(
     for key in (key for key in initial if key.startswith(f'{_AVERAGE}.module.')):
         weights[key] = weights.get(key.replace(f'{_AVERAGE}.module', 'generator', 1), initial[key])
 
-    new_classes = [c for c in classes.real if old_classes and c not in old_classes.real]
     notices = {
         'These layers are newly initialized': _list_layers(new_keys & parameter_keys),
         'These stored layers are not used': _list_layers(unused_keys),
-        'The weights of these classes are newly initialized': new_classes,
+        'The weights of these classes are newly initialized': _list_new_classes(
+            old_classes, classes
+        ),
     }
-    return [f'{text}: {", ".join(names)}' for text, names in notices.items() if names]
+    return [f'{text}: {_format_names(names)}' for text, names in notices.items() if names]
+
+
+def _format_names(names: Sequence[str]) -> str:
+    omitted_count = len(names) - _MAX_LISTED_NAMES
+    return ', '.join(names[:_MAX_LISTED_NAMES]) + f' and {omitted_count} more' * (omitted_count > 0)
+
+
+def _list_new_classes(old: Classes | None, new: Classes) -> list[str]:
+    if old is None:
+        return []
+    return sorted({*new.real} - {*old.real} | {*new.generated} - {*old.generated})
 
 
 def _remove_run_state(weights: _Weights, model: nn.Module, networks: set[str]) -> None:
@@ -86,8 +100,8 @@ def _follow_classes(
     weights: _Weights,
     model: nn.Module,
     model_cfg: Mapping,
-    old: class_weights.Classes | None,
-    new: class_weights.Classes,
+    old: Classes | None,
+    new: Classes,
 ) -> list[str]:
     """Rearrange the weights of classes, in place, and return the layers that have any."""
     initial = model.state_dict()

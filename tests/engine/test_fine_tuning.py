@@ -15,6 +15,7 @@ from mmgdpp.engine.class_weights import Classes, transfer_class_weights
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.fine_tuning import prepare_fine_tuning
 from mmgdpp.errors import InputError
+from mmgdpp.models.sampling import Sampler
 from mmgdpp.utils.checkpoint import load_weights, read_checkpoint
 
 FIRST_LAYER, LAST_LAYER = 'generator.noise2feat.conv.weight', 'generator.output_layer.conv.weight'
@@ -49,7 +50,7 @@ def fine_tune(model_cfg, checkpoint, class_names=()):
     return initial, model.state_dict(), ' '.join(notices)
 
 
-def test_only_the_networks_carry_over(photos):
+def test_only_the_networks_carry_over():
     checkpoint = read_checkpoint(get_stored_checkpoint('ldgan-pggan'))
     stored = checkpoint['state_dict']
     stored['_extra_state'] += 1
@@ -84,6 +85,23 @@ def test_label_weights_follow_class_names(names, generated, source_rows):
     assert torch.equal(tuned[FIRST_LAYER], torch.stack([*stored[FIRST_LAYER][:8], *label_rows]))
     assert torch.equal(tuned[LAST_LAYER], stored[LAST_LAYER])
     assert notices.endswith('newly initialized: ants') if None in source_rows else not notices
+
+
+def test_conditional_stylegan2_gives_the_same_styles_for_reordered_classes(photos):
+    model_cfg = resolve_model(frozen_features.build_config('stylegan2', photos))
+    configs = [
+        model_cfg | {'num_classes': 3, 'class_names': list(names)} for names in ('abc', 'cab')
+    ]
+    checkpoint = create_checkpoint(configs[0])
+    source, target = map(build_model, configs)
+    source.load_state_dict(checkpoint['state_dict'])
+    target.load_state_dict(fine_tune(configs[1], checkpoint)[1])
+    expected, actual, other = (
+        model.generator.style_mapping(Sampler(model, label=label).draw_inputs(4)[0])[:, :8]
+        for model, label in ((source, 'a'), (target, 'a'), (target, 'c'))
+    )
+    torch.testing.assert_close(actual, expected)
+    assert not torch.allclose(other, expected)
 
 
 def test_embeddings_of_mmagic_networks_follow_dataset_names():
