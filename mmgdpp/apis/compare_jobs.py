@@ -18,14 +18,14 @@ from mmengine.utils import import_modules_from_strings
 
 from mmgdpp.apis.test import evaluate
 from mmgdpp.apis.train import train
-from mmgdpp.datasets.base import AnyDataset
-from mmgdpp.datasets.fingerprint import compute_fingerprint
+from mmgdpp.datasets.fingerprint import Fingerprint, compute_fingerprint
 from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.errors import DivergedError, InputError
 from mmgdpp.report.job_record import JobRecord
-from mmgdpp.utils.checkpoint import to_serializable
+from mmgdpp.utils.checkpoint import read_checkpoint, to_serializable
+from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.run_settings import describe_change, is_data_location
 from mmgdpp.utils.work_dir import FINAL_NAME
 
@@ -67,9 +67,9 @@ class DryRunHook(TrainingHook):
         # Loads each extractor. One without weights is skipped, and tested once they exist.
         metrics = [metric for evaluator in evaluators for metric in evaluator.metrics or []]
         skipped = [m.prefix for m in metrics if getattr(m, '_extractor', True) is None]
-        train_digests = _compute_digests('train', [runner.train_dataloader.dataset], [])
-        test_digests = _compute_digests('test', [each.dataset for each in test_loaders], skipped)
-        raise _DryRunFinishedError(train_digests | test_digests)
+        train_fingerprint = compute_fingerprint(runner.train_dataloader.dataset)
+        test_fingerprints = [compute_fingerprint(loader.dataset) for loader in test_loaders]
+        raise _DryRunFinishedError(_compute_digests(train_fingerprint, test_fingerprints, skipped))
 
 
 def dry_run_job(job: Job) -> dict[str, str]:
@@ -101,7 +101,7 @@ def plan_job(job: Job, data_digests: dict[str, str]) -> JobRecord:
     """
     config = json.loads(json.dumps(to_serializable(resolve_config(job.cfg).to_dict())))
     planned = JobRecord(config, job.seed, job.max_iters, data_digests)
-    stored = JobRecord.read(job.work_dir)
+    stored = _read_record(job)
     changes = _list_changes(stored, planned, 'train') if stored else ['it has no job.json']
     final_path = job.work_dir / FINAL_NAME
     if stored and stored.checkpoint_digest and final_path.exists():
@@ -179,19 +179,27 @@ def _list_changes(stored: JobRecord, planned: JobRecord, stage: str) -> list[str
 
 
 def _compute_digests(
-    stage: str, datasets: Sequence[AnyDataset], skipped_metrics: Sequence[str]
+    train: Fingerprint, tests: Sequence[Fingerprint], skipped_metrics: Sequence[str]
 ) -> dict[str, str]:
-    """Return the digest of a stage's content, and the one that records of release 0.5.0 hold."""
-    fingerprints = list(map(compute_fingerprint, datasets))
-    contents = [fingerprint['digest'] for fingerprint in fingerprints]
-    probes = [
-        {key: value for key, value in fingerprint.items() if key in _PROBE_FIELDS}
-        for fingerprint in fingerprints
-    ]
+    """Return ``JobRecord.data_digests``."""
+    probes = [{key: value for key, value in test.items() if key in _PROBE_FIELDS} for test in tests]
     return {
-        f'{stage}_content': _hash_json([*contents, *skipped_metrics]),
-        stage: _hash_json([*probes, *skipped_metrics]),
+        'train_content': train['digest'],
+        'test_content': _hash_json([*(test['digest'] for test in tests), *skipped_metrics]),
+        'train': _hash_json(train['probes']),
+        'test': _hash_json([*probes, *skipped_metrics]),
     }
+
+
+def _read_record(job: Job) -> JobRecord | None:
+    """Read a job's record. If release 0.5.0 wrote it, a checkpoint identifies its data."""
+    record, path = JobRecord.read(job.work_dir), min(job.work_dir.glob('*.pth'), default=None)
+    if record and path and record.data_digests.keys() == {'train', 'test'}:
+        # The stored digest includes class names, which that release gave to enclosing directories.
+        record.data_digests['train'] = _hash_json(
+            get_nested(read_checkpoint(path), 'dataset.probes')
+        )
+    return record
 
 
 def _has_checkpoints(job: Job) -> bool:
