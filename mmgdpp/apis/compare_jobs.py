@@ -146,7 +146,7 @@ def run_job(job: Job) -> None:
             record.write(job.work_dir)
     if record.config.get('test_evaluator'):
         scores = evaluate(cfg, final_path, launcher='none')
-        record.metrics, record.conditions = dict(scores), getattr(scores, 'conditions', [])
+        record.metrics, record.conditions = dict(scores), scores.conditions
     record.status = 'finished'
     record.write(job.work_dir)
 

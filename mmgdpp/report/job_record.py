@@ -56,7 +56,7 @@ class JobRecord:
         if not (work_dir / _RECORD_NAME).exists():
             return None
         with open_json(work_dir / _RECORD_NAME) as contents:
-            values = {'conditions': None, **contents}
+            values: dict = {'conditions': None, **contents}
             return cls(**{key: values[key] for key in cls.__dataclass_fields__})
 
     def write(self, work_dir: Path) -> None:

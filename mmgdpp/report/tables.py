@@ -57,8 +57,8 @@ def render_csv(comparison: Comparison) -> str:
     for (name, run), values in zip(runs, metrics, strict=True):
         step_count = run.max_iters if run.status == 'finished' else run.last_step
         cells = [escape_csv(name), run.seed, run.status, step_count]
-        cells += [round(run.wall_seconds, 3), round(run.train_seconds, 3)]
-        writer.writerow([*cells, *map(values.get, keys)])
+        seconds = [round(run.wall_seconds, 3), round(run.train_seconds, 3)]
+        writer.writerow([*cells, *seconds, *map(values.get, keys)])
     return buffer.getvalue()
 
 
