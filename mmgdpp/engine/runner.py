@@ -159,7 +159,7 @@ class GenerativeRunner(Runner):
     def fingerprint_dataset(self) -> None:
         """Describe the training data for checkpoints, before PGGAN changes its resolution."""
         roots = describe_dataset_roots(run_identity.list_dataset_roots(self.cfg))
-        self._dataset_info = compute_fingerprint(self.train_dataloader.dataset) | roots
+        self._dataset_info: dict = compute_fingerprint(self.train_dataloader.dataset) | roots
 
     @master_only
     def record_run(self) -> None:

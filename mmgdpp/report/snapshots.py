@@ -74,7 +74,8 @@ def read_snapshots(work_dir: Path, config: Mapping) -> list[Snapshot]:
 def _read_snapshot(path: Path, allows_pixels: bool) -> Snapshot:
     with open_json(path) as contents:
         step, features = int(contents['step']), contents['features']
-        reason = contents.get('no_claim_reason')
+        # Release 0.5.0 recommended `eval`, whose results a report does not read.
+        reason = (contents.get('no_claim_reason') or '').replace('mmgdpp eval', 'mmgdpp test')
         if not reason and features == 'pixels' and not allows_pixels:
             reason = _PIXEL_REASON
         names = [name for name in _MEASURES if not reason or name.startswith('near_copies')]
@@ -83,7 +84,7 @@ def _read_snapshot(path: Path, allows_pixels: bool) -> Snapshot:
             step,
             features,
             contents['samples'],
-            reason,
+            reason or None,
             {name: float(contents[name]) for name in names if contents.get(name) is not None},
             contents.get('missed_regions', 0),
             contents.get('real_spectrum', []),
