@@ -6,12 +6,15 @@ Version 1 is a ``torch.save`` dict with ``format_version``, ``config``, ``meta``
 
 import pickle
 import re
+import shutil
 import zipfile
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
 from hashlib import sha256
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 import numpy as np
 import torch
@@ -21,6 +24,7 @@ from mmgdpp.errors import InputError
 from mmgdpp.utils.fileio import write_atomically
 
 FORMAT_VERSION = 1
+DOWNLOAD_TIMEOUT_SECONDS = 10.0  # The longest wait for a connection, or for further data.
 
 # MMEngine's checkpoints pickle their log history with these globals, which load as stubs.
 _LOG_HISTORY_GLOBALS = (
@@ -118,10 +122,13 @@ def _download_checkpoint(url: str) -> Path:
     name = f'mmgdpp-{sha256(url.encode()).hexdigest()[:32]}.pth'
     path = Path(torch.hub.get_dir(), 'checkpoints', name)
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            torch.hub.download_url_to_file(url, str(path))
-        except OSError as error:
+            with (
+                urlopen(url, timeout=DOWNLOAD_TIMEOUT_SECONDS) as response,
+                write_atomically(path) as file,
+            ):
+                shutil.copyfileobj(response, file)
+        except (OSError, HTTPException) as error:
             raise InputError(f'Cannot download {url}: {error}. Check the URL.') from error
     return path
 

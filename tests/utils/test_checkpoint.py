@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 import torch
@@ -45,3 +46,13 @@ def test_failed_write_keeps_previous_file(tmp_path):
         write_checkpoint({'state_dict': {'w': torch.ones(2**20)}}, path)
     assert list(tmp_path.iterdir()) == [path]
     assert torch.equal(read_checkpoint(path)['state_dict']['w'], torch.zeros(3))
+
+
+def test_stalled_download_times_out(tmp_path, monkeypatch):
+    monkeypatch.setenv('TORCH_HOME', str(tmp_path))
+    monkeypatch.setattr('mmgdpp.utils.checkpoint.DOWNLOAD_TIMEOUT_SECONDS', 0.05)
+    with (
+        socket.create_server(('127.0.0.1', 0)) as server,
+        pytest.raises(InputError, match='timed out'),
+    ):
+        read_checkpoint(f'http://127.0.0.1:{server.getsockname()[1]}/final.pth')
