@@ -16,6 +16,7 @@ PERIODIC_TEMPLATE = 'iter_{}.pth'
 RUN_INFO_NAME = 'run.json'
 VALIDATION_DIRECTORY = 'val_results'
 _FORMAT_VERSION = 1
+_RUN_INFO_PATTERN = re.compile(rb'\s*$|\{\s*"format_version":')
 _CONFIG_HEADER = b'# The resolved config of this run. Training overwrites this file.\n'
 
 
@@ -45,8 +46,11 @@ def lock_work_dir(work_dir: Path) -> Iterator[None]:
     """Lock ``work_dir`` until the block or the process ends, and remove incomplete files.
 
     Raises:
-        InputError: If another run holds the lock.
+        InputError: If another run holds the lock, or the run would replace a user's file.
     """
+    info_path = work_dir / RUN_INFO_NAME
+    if info_path.is_file() and not _RUN_INFO_PATTERN.match(info_path.read_bytes()):
+        raise InputError(f'{info_path} is not a file of mmgdpp. Choose another `work_dir`.')
     work_dir.mkdir(parents=True, exist_ok=True)
     lock = FileLock(work_dir / '.lock')
     try:
@@ -57,7 +61,7 @@ def lock_work_dir(work_dir: Path) -> Iterator[None]:
             f'Another run is training in {work_dir}. Stop it, or choose another `work_dir`.'
         ) from None
     try:
-        for path in work_dir.glob('.*.partial'):
+        for path in work_dir.glob('.*.[0-9]*.partial'):
             path.unlink()
         yield
     finally:
@@ -67,7 +71,7 @@ def lock_work_dir(work_dir: Path) -> Iterator[None]:
 def write_resolved_config(work_dir: Path, text: str, source_filename: str | None) -> None:
     """Write the run's config under the name of its source file, never over a user's file."""
     path = work_dir / Path(source_filename or 'config.py').with_suffix('.py').name
-    if path.exists() and not path.read_bytes().startswith(_CONFIG_HEADER):
+    while path.exists() and not path.read_bytes().startswith(_CONFIG_HEADER):
         path = path.with_stem(f'{path.stem}_resolved')
     with write_atomically(path) as file:
         file.write(_CONFIG_HEADER + text.encode())

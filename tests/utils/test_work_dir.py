@@ -25,8 +25,17 @@ def test_lock_rejects_second_run_until_holder_exits(photos, tmp_path):
 
 def test_resolved_config_replaces_earlier_dump_but_not_user_file(tmp_path):
     (tmp_path / 'user.py').write_text('width = 4')
+    (tmp_path / 'user_resolved.py').write_text('width = 8')
     for text in ('size = 8', 'size = 16'):
         write_resolved_config(tmp_path, text, 'configs/user.py')
     assert (tmp_path / 'user.py').read_text() == 'width = 4'
-    assert (tmp_path / 'user_resolved.py').read_text().endswith('\nsize = 16')
-    assert len(list(tmp_path.iterdir())) == 2
+    assert (tmp_path / 'user_resolved.py').read_text() == 'width = 8'
+    assert (tmp_path / 'user_resolved_resolved.py').read_text().endswith('\nsize = 16')
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_run_keeps_an_unrelated_run_json(photos, tmp_path):
+    (tmp_path / 'run.json').write_text('{"command": "make"}')
+    with pytest.raises(InputError, match=r'run\.json is not a file of mmgdpp'):
+        train_model('dcgan', photos, tmp_path)
+    assert (tmp_path / 'run.json').read_text() == '{"command": "make"}'
