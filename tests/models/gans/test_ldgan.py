@@ -3,10 +3,10 @@ import torch
 from helpers import AS_LDGAN, build_config, train_model
 from mmagic.registry import HOOKS, MODELS, TASK_UTILS
 from mmengine.hooks import Hook
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from mmgdpp.core.lda.head import LDAHead
 from mmgdpp.core.lda.objectives import GENERATOR_OBJECTIVES
+from mmgdpp.engine import GuardedOptimWrapper
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.errors import InputError
 
@@ -55,7 +55,7 @@ class RecordBatchesHook(Hook):
 
 
 @pytest.mark.parametrize('accumulation_steps', [1, 2])
-def test_update_order_follows_custom_scheme(accumulation_steps, photos, tmp_path):
+def test_update_order_follows_custom_scheme(accumulation_steps, photos, tmp_path, monkeypatch):
     scheme = {'type': 'ScriptedScheme', 'counts': [(3, 2), (0.2, 99), (1, 1), (2, 1)]}
     options = LOG_EVERY_STEP | {
         'default_hooks.balancing': {'scheme': scheme, 'max_steps': 4},
@@ -66,10 +66,15 @@ def test_update_order_follows_custom_scheme(accumulation_steps, photos, tmp_path
         'train_dataloader.batch_size': 4,
         'custom_hooks': [{'type': 'RecordBatchesHook'}],
     }
-    order = []
-    with register_optimizer_step_post_hook(lambda optimizer, *_: order.append(optimizer)):
-        runner = train_model('ldgan', photos, tmp_path, options)
-    generator = runner.optim_wrapper['generator'].optimizer
+    order, step = [], GuardedOptimWrapper.step
+
+    def record_step(wrapper):
+        order.append(wrapper)
+        step(wrapper)
+
+    monkeypatch.setattr(GuardedOptimWrapper, 'step', record_step)
+    runner = train_model('ldgan', photos, tmp_path, options)
+    generator = runner.optim_wrapper['generator']
     assert ''.join('G' if o is generator else 'D' for o in order) == 'DGG' + 'DDDGGGG' + 'DG' + 'DG'
     assert get_logged_values(runner, 'gen_steps')[accumulation_steps - 1 :: accumulation_steps] == [
         2,
