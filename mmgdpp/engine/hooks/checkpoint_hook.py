@@ -10,8 +10,10 @@ from mmengine.dist import master_only
 from mmengine.hooks import CheckpointHook
 
 from mmgdpp.engine.hooks.base import TrainingHook
+from mmgdpp.engine.hooks.score_hook import get_latest_scores
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint
+from mmgdpp.utils.scores import list_differences
 from mmgdpp.utils.work_dir import FINAL_NAME, get_checkpoint_directory, list_periodic_checkpoints
 
 
@@ -51,6 +53,7 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
                 'published_keys, backend_args and file_client_args.'
             )
         self._best_values: dict[str, float] = {}
+        self._best_conditions: dict[str, dict] = {}
         self._is_due = False
         self._start_step: int | None = None
 
@@ -113,10 +116,24 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
                     f'Choose from: {", ".join(metrics)}. Then continue with `resume`.'
                 )
             value = float(values[key.lower()])
+            self._discard_incomparable_best(runner, key)
             if self.rule_map[rule](value, self._best_values.get(key, self.init_value_map[rule])):
                 self._best_values[key] = value
                 self._saved_step = -1  # A save during this validation lacks the new value.
                 self._save_best(runner, f'best_{key.replace("/", "_")}_{self.filename_tmpl}')
+
+    def _discard_incomparable_best(self, runner: CheckpointWriter, key: str) -> None:
+        """Restart the ranking if a resumed run validates on other data or with other options."""
+        scores = get_latest_scores(runner)
+        name = next((name for name in scores if name.lower() == key.lower()), key)
+        conditions = scores.get_conditions(name) or {}
+        if differences := list_differences(self._best_conditions.get(key, conditions), conditions):
+            runner.logger.warning(
+                f'save_best starts again: earlier values of {key} differ in '
+                f'{", ".join(differences)}.'
+            )
+            self._best_values.pop(key, None)
+        self._best_conditions[key] = conditions
 
     @master_only
     def _save_best(self, runner: CheckpointWriter, template: str) -> None:
@@ -129,10 +146,13 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
     def before_save_checkpoint(self, runner: CheckpointWriter, checkpoint: dict) -> None:
         """Store the best metric values."""
         checkpoint['best'] = self._best_values
+        if self._best_conditions:
+            checkpoint['best_conditions'] = self._best_conditions
 
     def after_resume(self, runner: CheckpointWriter, checkpoint: dict) -> None:
         """Restore the best metric values."""
         self._best_values = checkpoint['best']
+        self._best_conditions = checkpoint.get('best_conditions', {})
 
 
 def _list_declared_keys(val_loop: Any) -> set[str]:

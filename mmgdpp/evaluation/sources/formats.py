@@ -78,4 +78,4 @@ def _parse_range(name: str, limits: Sequence[float], is_used: bool) -> ValueRang
         raise InputError(f'`{name}` must be two numbers in ascending order, got {list(limits)}.')
     if not is_used:
         raise InputError(f'`{name}` does not apply to 8-bit images or to points. Omit it.')
-    return ValueRange(*limits)
+    return ValueRange(limits[0], limits[1])

@@ -34,7 +34,7 @@ class ImageSource(SampleSource):
         suffixes = [*ignore_suffixes, *_VECTOR_SUFFIXES]
         self._open_folder = partial(ImageFolder, path, ignore_suffixes=suffixes)
         self._listing = self._open_folder(cache_gb=0)
-        self.value_type, self._inferred_range = self._listing.find_value_range()
+        self.value_type = self._listing.find_value_range()[0]
 
     @cached_property
     def dataset(self) -> ImageFolder:
@@ -59,8 +59,9 @@ class ImageSource(SampleSource):
         return 3, height, width
 
     def infer_value_range(self) -> ValueRange:
-        assert self._inferred_range is not None
-        return self._inferred_range
+        value_range = self._listing.find_value_range()[1]
+        assert value_range is not None
+        return value_range
 
 
 def _read_sizes(dataset: ImageFolder, indices: np.ndarray) -> list[tuple[int, int]]:

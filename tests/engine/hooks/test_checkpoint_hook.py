@@ -41,3 +41,13 @@ def test_save_best_skips_an_omitted_value_and_rejects_an_unknown_key(photos, tmp
     with pytest.raises(InputError, match="typo' is not a validation metric"):
         plugin.train(cfg, tmp_path)
     assert [path.name for path in tmp_path.glob('*.pth')] == ['iter_1.pth']
+
+
+def test_best_value_is_not_ranked_against_other_validation_data(photos, tmp_path):
+    options = {'default_hooks.checkpoint': {'save_best': 'pixels-16/real_nums', 'rule': 'less'}}
+    metric = {'type': 'FeatureMetrics', 'fake_nums': 16, 'measures': ['fid']}
+    cfg = add_validation(build_config('dcgan', photos, options), metric, interval=1)
+    plugin.train(cfg, tmp_path, max_iters=1)
+    cfg.val_dataloader.dataset.data_root = str(photos / 'cats')
+    plugin.train(cfg, tmp_path, resume=True, max_iters=3)
+    assert [path.name for path in tmp_path.glob('best*')] == ['best_pixels-16_real_nums_iter_2.pth']

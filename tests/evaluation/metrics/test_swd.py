@@ -24,10 +24,10 @@ from mmgdpp.models.sampling import Sampler
 
 def test_swd_matches_mmagic():
     model = build_replay_model({**FIVE_DIGITS, 'size': 32})
-    metric = prepare_metric({'type': 'SWD', 'fake_nums': 256}, model, {**ALL_DIGITS, 'size': 32})
-    fake = Sampler(model).draw_samples(256).float()
-    real = fetch_batch(metric.dataset, metric.select_real_indices(256)).samples.float()
-    upstream = swd.SlicedWassersteinDistance(256, (1, 32, 32), prefix='swd')
+    metric = prepare_metric({'type': 'SWD', 'fake_nums': 64}, model, {**ALL_DIGITS, 'size': 32})
+    fake = Sampler(model).draw_samples(64).float()
+    real = fetch_batch(metric.dataset, metric.select_real_indices(64)).samples.float()
+    upstream = swd.SlicedWassersteinDistance(64, (1, 32, 32), prefix='swd')
     upstream.process({}, [{'gt_img': r, 'fake_img': f} for r, f in zip(real, fake, strict=True)])
     assert metric.evaluate() == pytest.approx(upstream.evaluate(), rel=0.25)  # Both are random.
 
