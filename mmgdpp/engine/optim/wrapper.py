@@ -8,7 +8,7 @@ from mmagic.registry import OPTIM_WRAPPERS
 from mmengine.device import get_device
 from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
-from torch.optim import Adam, AdamW
+from torch.optim import Adam, AdamW, Optimizer
 from torch.optim.adam import adam
 
 from mmgdpp.core.distributed import average_in_place, get_world_size
@@ -104,7 +104,8 @@ class GuardedOptimWrapper(OptimWrapper):
         norm_sum = torch.stack(torch._foreach_norm(self.get_gradients())).sum().float()
         found_inf = (norm_sum - norm_sum).ne_(0)  # 1 for NaN and infinity, else 0.
         if self.is_capturable:
-            self._step_on_device(found_inf)
+            call_with_hooks = Optimizer.profile_hook_step(lambda _: self._step_on_device(found_inf))
+            call_with_hooks(self.optimizer)
         elif not found_inf:
             super().step(**kwargs)
         self.skip_counts += found_inf
@@ -115,7 +116,7 @@ class GuardedOptimWrapper(OptimWrapper):
     def _step_on_device(self, found_inf: Tensor) -> None:
         """Let the fused kernel skip the update itself, and read its learning rates from tensors.
 
-        ``Adam.step`` takes neither as an argument, and its wrappers cost more than a small update.
+        ``Adam.step`` takes neither as an argument.
         """
         self.copy_learning_rates()
         for group, rate in zip(self.optimizer.param_groups, self._rate_tensors, strict=True):

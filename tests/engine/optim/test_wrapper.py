@@ -88,9 +88,12 @@ def test_fused_update_matches_the_optimizers_step(optimizer_class, options):
         GuardedOptimWrapper(optimizer=build_optimizer(actual)),
         build_optimizer(expected),
     )
+    hook_calls = []
+    wrapper.optimizer.register_step_post_hook(lambda *args: hook_calls.append(args))
     for _ in range(3):  # The third parameter has no gradient.
         wrapper.update_params((actual[0] * actual[1]).sin().sum())
         (expected[0] * expected[1]).sin().sum().backward()
         optimizer.step()
         optimizer.zero_grad()
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+    assert len(hook_calls) == 3
