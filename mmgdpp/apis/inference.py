@@ -47,7 +47,7 @@ def check_model_output_path(model: nn.Module, out: str | Path) -> Path:
         InputError: If ``out`` is the model's checkpoint, or lies in its training data.
     """
     inputs = find_dataset_roots(getattr(model, 'dataset_info', {}), out)
-    if hasattr(model, 'checkpoint_path'):
-        inputs.append(model.checkpoint_path)
+    if checkpoint_path := getattr(model, 'checkpoint_path', None):
+        inputs.append(checkpoint_path)
     check_output_path(out, inputs)
     return Path(out).expanduser()

@@ -152,7 +152,7 @@ def _write_archive(sampler: Sampler, count: int, path: Path) -> None:
         arrays = {'labels': labels, 'class_names': sampler.class_names} if labels else {}
         for name, values in arrays.items():
             with archive.open(f'{name}.npy', 'w') as entry:
-                np.save(entry, values)
+                np.save(entry, np.array(values))
 
 
 def _stream_array(sampler: Sampler, count: int, file: IO[bytes]) -> list[int]:
