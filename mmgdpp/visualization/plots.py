@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 from torchvision.utils import make_grid
@@ -61,6 +62,8 @@ def render_scatter_plot(fake: Tensor, real: Tensor | None = None) -> Image.Image
         points = fake if real is None else real
         components = torch.linalg.svd(points - points.mean(0), full_matrices=False).Vh[:2].T
         fake, real = fake @ components, None if real is None else real @ components
+    elif fake.shape[1] == 1:
+        fake, real = F.pad(fake, (0, 1)), None if real is None else F.pad(real, (0, 1))
     figure = Figure((4, 4), layout='tight')
     axes = figure.subplots()
     if real is not None:

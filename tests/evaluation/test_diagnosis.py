@@ -50,7 +50,8 @@ def diagnose_points(scorer):
 @given(st.integers(1, 300))
 def test_real_samples_raise_no_alarm(diagnose_points, class_size):
     torch.manual_seed(class_size)
-    assert 'no fault' in summarize_faults(diagnose_points([class_size] * 6), 'It', 'points')
+    summary = summarize_faults(diagnose_points([class_size] * 6), 'It', 'points')
+    assert 'no fault' in summary and ('too few' in summary) == (6 * class_size < 100)
 
 
 @pytest.mark.parametrize(

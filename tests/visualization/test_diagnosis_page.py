@@ -80,7 +80,7 @@ def test_copies_and_points_are_diagnosed(directory, tmp_path):
     evaluate_samples(real, real, report=report, features='pixels')
     assert 'The generator copies real images (100% of its samples).' in report.read_text()
     for name, shift in (('a.npy', 0), ('b.npy', 50)):
-        np.save(tmp_path / name, torch.randn(200, 2) + shift * (torch.arange(200) % 2)[:, None])
+        np.save(tmp_path / name, torch.randn(200, 1) + shift * (torch.arange(200) % 2)[:, None])
     evaluate_samples(tmp_path / 'a.npy', tmp_path / 'b.npy', report=report)
     assert 'of real points (50% of the data).' in report.read_text()
 

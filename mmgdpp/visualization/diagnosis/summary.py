@@ -9,6 +9,7 @@ _Key = TypeVar('_Key', bound=Hashable)
 _MAX_NAMED_CLASSES = 8
 _MIN_PRESENCE_CHANGE = 0.15
 _MIN_DISTANT_FID_RATIO = 2
+_MIN_CONCLUSIVE_COUNT = 100
 
 
 def summarize_faults(diagnosis: Diagnosis, subject: str, noun: str) -> str:
@@ -37,7 +38,9 @@ def summarize_faults(diagnosis: Diagnosis, subject: str, noun: str) -> str:
     max_fid = _MIN_DISTANT_FID_RATIO * values.get('fid_real', values['fid'])
     if noun == 'images' and values['fid'] > max_fid:
         return f'{subject} misses no group of real images, but is still distinguishable from them.'
-    return f'{subject} shows no fault in {len(diagnosis.measurement.samples.features):,} samples.'
+    count = min(len(diagnosis.measurement.samples.features), values['real_nums'])
+    caveat = ', but that is too few to reveal most faults' * (count < _MIN_CONCLUSIVE_COUNT)
+    return f'{subject} shows no fault in {count:,} samples{caveat}.'
 
 
 def summarize_changes(diagnosis: Diagnosis, baseline: Diagnosis, noun: str) -> str:
