@@ -49,7 +49,9 @@ class ClassReference:
         )
         self.recalls = probe.compute_recalls(self.predictions, labels, self._class_count)
         self.accuracy = float(self.recalls.nanmean())
-        self.is_trusted = probe.is_classifier_trusted(self.accuracy, self._class_sizes)
+        # A dataset may name classes that it lacks, and the probe never predicts those.
+        present_sizes = self._class_sizes[self._class_sizes > 0]
+        self.is_trusted = probe.is_classifier_trusted(self.accuracy, present_sizes)
         if not self.is_trusted:
             warn_weak_classifier('A linear probe on these features', self.accuracy)
 

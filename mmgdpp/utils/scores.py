@@ -1,7 +1,9 @@
 """Metric values, with the conditions under which they were measured."""
 
 import json
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from typing import Any
 
 _NON_CONDITION_FIELDS = ('prefix', 'higher_is_better', 'generated_value_range')
@@ -26,6 +28,13 @@ class Scores(dict[str, float]):
     ) -> None:
         super().__init__(values or {})
         self.conditions = list(conditions)
+
+    def __reduce__(self) -> tuple:
+        """Pickle as a type that ``torch.load`` accepts, which keeps ``conditions`` too."""
+        return OrderedDict, (), vars(self), None, iter(self.items())
+
+    def __deepcopy__(self, memo: dict) -> 'Scores':
+        return Scores(self, deepcopy(self.conditions, memo))
 
     def get_conditions(self, key: str) -> dict[str, Any] | None:
         """Return the conditions of the value at ``key``, or None if they were not recorded."""

@@ -57,3 +57,10 @@ def test_ignored_labels_and_weak_probe_are_logged(messages):
 def test_labels_match_by_name_or_directory_name(messages):
     labels = match_labels(torch.tensor([0, 1, 2]), ['a_b', 'owl', 'cat'], ['cat', 'a/b'])
     assert labels.tolist() == [1, -1, 0] and '(owl)' in messages.pop()
+
+
+def test_absent_classes_do_not_lower_chance(messages):
+    labels = torch.arange(2000) % 2
+    features = draw_features(labels, separation=0.7)
+    reference = ClassReference(features, labels, list(map(str, range(100))), torch.zeros(100))
+    assert 0.6 < reference.accuracy < 0.75 and not reference.is_trusted

@@ -1,3 +1,6 @@
+from copy import deepcopy
+
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,3 +36,11 @@ def test_result_without_records_has_no_conditions():
 
 def test_differences_name_both_values():
     assert list_differences({'size': 8, 'k': 5}, {'size': 32, 'k': 5}) == ['size (8 and 32)']
+
+
+def test_scores_survive_torch_save_and_deepcopy(tmp_path):
+    scores = Scores({'a/fid': 1.5}, RECORDS)
+    torch.save(scores, tmp_path / 'scores.pt')
+    for copy in (torch.load(tmp_path / 'scores.pt', weights_only=True), deepcopy(scores)):
+        assert copy == scores and copy.conditions == RECORDS
+    assert deepcopy(scores).is_higher_better('a/fid') is False
