@@ -4,6 +4,7 @@ import csv
 import re
 import shlex
 import shutil
+import sys
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -11,9 +12,10 @@ import timm
 import torch
 import yaml
 from frozen_features import TinyFeatures
-from helpers import NO_VALIDATION, ROOT
+from helpers import NO_VALIDATION, QUIET_OPTIONS, ROOT
+from mmagic.registry import MODELS
 
-from mmgdpp import plugin
+from mmgdpp import __version__, plugin
 from mmgdpp.cli import main
 from mmgdpp.engine.config.resolution import set_data_root
 from mmgdpp.utils.checkpoint import read_checkpoint
@@ -23,8 +25,13 @@ MARKDOWN_FILES = sorted(
 )
 TUTORIAL = ROOT / 'docs/tutorial.md'
 PHOTOGRAPH_GUIDE = ROOT / 'docs/photographs.md'
-# The changelog's examples describe earlier releases.
-MANUAL_PAGES = [page for page in MARKDOWN_FILES if page.name != 'CHANGELOG.md']
+DIAGNOSIS_GUIDE = ROOT / 'docs/diagnose.md'
+CONTRIBUTING = ROOT / 'CONTRIBUTING.md'
+# The changelog's examples describe earlier releases. CONTRIBUTING.md's have their own test.
+MANUAL_PAGES = [
+    page for page in MARKDOWN_FILES if page not in (ROOT / 'CHANGELOG.md', CONTRIBUTING)
+]
+SCRIPT_PAGES = [page for page in MANUAL_PAGES if page not in (PHOTOGRAPH_GUIDE, DIAGNOSIS_GUIDE)]
 SHORT_RUN_ARGUMENTS = [
     '--max-iters',
     '2',
@@ -36,11 +43,16 @@ SHORT_RUN_ARGUMENTS = [
 EXTRA_ARGUMENTS = {
     'train': SHORT_RUN_ARGUMENTS,
     'compare': [*SHORT_RUN_ARGUMENTS, '--seeds', '1'],
+    'eval': ['--features', 'pixels'],
     'sample': [],
     'export': [],
     'report': [],
 }
-SMALL_TEST_METRICS = "test_evaluator = dict(metrics=[dict(type='FeatureMetrics', fake_nums=20)])\n"
+# The processes of `compare` do not have the replaced backbone, and would download the networks.
+OFFLINE_SETTINGS = """
+test_evaluator = dict(metrics=[dict(type='FeatureMetrics', fake_nums=20)])
+default_hooks['gdpp']['features'] = 'discriminator'
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -136,20 +148,15 @@ def test_python_example_runs(code, tmp_path):
 
 
 @pytest.mark.usefixtures('working_directory_with_images')
-@pytest.mark.parametrize(
-    'script',
-    collect_examples(
-        'bash', [page for page in MANUAL_PAGES if page != PHOTOGRAPH_GUIDE], 'mmgdpp train'
-    ),
-)
+@pytest.mark.parametrize('script', collect_examples('bash', SCRIPT_PAGES, 'mmgdpp train'))
 def test_shell_example_runs(script, tmp_path):
     run_commands(script)
     assert list(tmp_path.rglob('final.pth'))
 
 
 @pytest.mark.usefixtures('working_directory_with_images')
-def test_tutorial_compares_its_config_with_the_baseline(tmp_path):
-    config_text = read_code_blocks(TUTORIAL, 'python')[0] + SMALL_TEST_METRICS
+def test_tutorial_and_diagnosis_guide_run_in_order(tmp_path):
+    config_text = read_code_blocks(TUTORIAL, 'python')[0] + OFFLINE_SETTINGS
     (tmp_path / 'my_config.py').write_text(config_text, 'utf-8')
     run_commands('\n'.join(read_code_blocks(TUTORIAL, 'bash')))
 
@@ -159,6 +166,12 @@ def test_tutorial_compares_its_config_with_the_baseline(tmp_path):
         for variant in ('GDPP', 'No-GDPP')
     )
     assert 'gdpp' in gdpp and 'gdpp' not in baseline
+
+    shutil.copytree(tmp_path / 'comparison/No-GDPP/seed-1', tmp_path / 'run')
+    run_commands('\n'.join(read_code_blocks(DIAGNOSIS_GUIDE, 'bash')))
+    assert 'gdpp_pretrained' in read_checkpoint(tmp_path / 'repaired/final.pth')
+    before, after = ((tmp_path / name).read_text('utf-8') for name in ('before.html', 'after.html'))
+    assert 'Against the baseline' in after and 'Against the baseline' not in before
 
 
 @pytest.mark.usefixtures('working_directory_with_images')
@@ -175,6 +188,40 @@ def test_photograph_guide_runs_in_order(photos, tmp_path):
     assert fine_tuned['meta']['iter'] == gdpp['meta']['iter'] == 2
     ema_steps = [run['state_dict']['generator_ema.steps'] for run in (gdpp, fine_tuned)]
     assert torch.stack(ema_steps).tolist() == [2, 2]
+
+
+def measure_asymmetry(photos, work_dir, options):
+    """Train ``example.py``, and return the samples' mirror difference relative to their spread."""
+    small_run = {'size': 8, 'width': 4, 'train_cfg.max_iters': 80, 'param_scheduler': None}
+    dataloader = {'train_dataloader.batch_size': 8, 'train_dataloader.num_workers': 0}
+    small_run['optim_wrapper.generator.optimizer.lr'] = 0.01  # 80 steps then suffice.
+    options = small_run | dataloader | NO_VALIDATION | QUIET_OPTIONS | options
+    model = plugin.train(plugin.load_config('example.py', options, str(photos)), work_dir).model
+    noise = torch.randn(64, model.noise_size, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        images = model.generator.train()(noise.to(model.device))
+    return float((images - images.flip(-1)).abs().mean() / images.std((2, 3)).mean())
+
+
+def test_generator_term_example_makes_samples_symmetric(photos, tmp_path, monkeypatch, request):
+    term_code, config_text = read_code_blocks(CONTRIBUTING, 'python')
+    (tmp_path / 'symmetry.py').write_text(term_code, 'utf-8')
+    (tmp_path / 'example.py').write_text(config_text, 'utf-8')
+    monkeypatch.chdir(tmp_path)
+    request.addfinalizer(lambda: sys.modules.pop('symmetry', None))
+    request.addfinalizer(lambda: MODELS.module_dict.pop('SymmetryTerm', None))
+
+    with_term = measure_asymmetry(photos, 'term', {})
+    without_term = measure_asymmetry(photos, 'baseline', {'default_hooks.terms': None})
+    assert with_term < 0.5 * without_term
+    assert 'symmetry' in read_checkpoint(tmp_path / 'term/final.pth')
+
+
+def test_changelog_and_citation_name_the_current_version():
+    assert (
+        re.findall(r'^## (.*)', (ROOT / 'CHANGELOG.md').read_text('utf-8'), re.M)[0] == __version__
+    )
+    assert yaml.safe_load((ROOT / 'CITATION.cff').read_text('utf-8'))['version'] == __version__
 
 
 def test_comparison_of_named_variants_runs(tmp_path, monkeypatch):
