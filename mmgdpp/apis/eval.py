@@ -10,7 +10,7 @@ from mmgdpp.datasets.base import list_class_names
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation import memorization
 from mmgdpp.evaluation.conditions import describe_real_data, encode_value_range
-from mmgdpp.evaluation.diagnosis import REQUIRED_MEASURES, RealGroups, diagnose
+from mmgdpp.evaluation.diagnosis import REQUIRED_MEASURES, RealGroups, diagnose_generator
 from mmgdpp.evaluation.extractors import ExtractorSpec
 from mmgdpp.evaluation.feature_cache import extract_dataset_features
 from mmgdpp.evaluation.measures import HIGHER_IS_BETTER, NEIGHBORHOOD_MEASURES, check_measures
@@ -192,7 +192,7 @@ def _measure_source(
     rows = np.sort(rows[: memorization.MAX_QUERIES])
     batches = memorization.iter_image_batches(dataset, indices[rows])
     samples = GeneratedSamples(features, None if labels is None else labels[indices], rows, batches)
-    return scorer.score(samples, has_class_ratios=per_class)
+    return scorer.score_samples(samples, has_class_ratios=per_class)
 
 
 def _write_report(
@@ -208,7 +208,7 @@ def _write_report(
     for index, (source, measurement) in enumerate(zip(sources, measurements, strict=True)):
         name = '/'.join(source.root.absolute().parts[-depth:])
         indices = source.select_indices(record['sample_count'])
-        diagnosis = diagnose(scorer, groups, measurement)
+        diagnosis = diagnose_generator(scorer, groups, measurement)
         label = 'Baseline' if index else 'Generated'
         subjects.append(Subject(label, name, source.dataset, indices, diagnosis))
     log_message(f'{write_diagnosis(path, scorer, groups, subjects, record)} See {path}.')

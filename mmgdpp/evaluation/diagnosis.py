@@ -112,7 +112,7 @@ class RealGroups:
         return find_nearest_neighbors(features, self._centers, 1)[1][:, 0]
 
 
-def diagnose(scorer: Scorer, groups: RealGroups, measurement: Measurement) -> Diagnosis:
+def diagnose_generator(scorer: Scorer, groups: RealGroups, measurement: Measurement) -> Diagnosis:
     """Interpret a measurement of at least ``REQUIRED_MEASURES``, which ``scorer`` returned."""
     values, fake = measurement.values, measurement.samples.features
     count = min(len(fake), len(scorer.features))

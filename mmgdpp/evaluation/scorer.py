@@ -22,7 +22,7 @@ _MIN_CLASS_QUOTA, _MAX_CLASS_QUOTA = 10, 100
 
 @dataclass(frozen=True)
 class GeneratedSamples:
-    """The input of ``Scorer.score``.
+    """The input of ``Scorer.score_samples``.
 
     Attributes:
         features: ``[N, D]``.
@@ -94,7 +94,9 @@ class Scorer:
             self._pool, held_out_count, len(indices), measures, k, extractor.compute_logits
         )
 
-    def score(self, samples: GeneratedSamples, has_class_ratios: bool = False) -> Measurement:
+    def score_samples(
+        self, samples: GeneratedSamples, has_class_ratios: bool = False
+    ) -> Measurement:
         """Compute the measures, and those of each class if ``samples`` has labels."""
         result, fake = Measurement(samples), samples.features
         if set(self.measures) & set(measure_functions.NEIGHBORHOOD_MEASURES):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmgdpp.datasets import BatchDataset
-from mmgdpp.evaluation.diagnosis import REQUIRED_MEASURES, RealGroups, diagnose
+from mmgdpp.evaluation.diagnosis import REQUIRED_MEASURES, RealGroups, diagnose_generator
 from mmgdpp.evaluation.extractors import Extractor
 from mmgdpp.evaluation.scorer import GeneratedSamples, Scorer
 from mmgdpp.visualization.diagnosis.summary import summarize_changes, summarize_faults
@@ -41,7 +41,7 @@ def diagnose_points(scorer):
 
     def diagnose_points(class_sizes, std=1, has_class_ratios=True):
         samples = GeneratedSamples(draw_points(class_sizes, std)[0], None, np.arange(0), ())
-        return diagnose(scorer, groups, scorer.score(samples, has_class_ratios))
+        return diagnose_generator(scorer, groups, scorer.score_samples(samples, has_class_ratios))
 
     return diagnose_points
 

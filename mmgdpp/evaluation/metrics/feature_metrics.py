@@ -103,7 +103,7 @@ class FeatureMetrics(SampleMetric):
         query_rows = np.arange(min(count, MAX_QUERIES))
         batches = (batch.samples for batch in sampler.iter_chunks(len(query_rows)))
         samples = GeneratedSamples(fake, self._draw_labels(sampler), query_rows, batches)
-        return self._scorer.score(samples).values
+        return self._scorer.score_samples(samples).values
 
     def get_conditions(self) -> dict[str, Any]:
         extractor = self.spec.describe(self._scorer.extractor) if self._scorer else {}
