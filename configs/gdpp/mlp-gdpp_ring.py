@@ -7,3 +7,5 @@ model = dict(
 optim_wrapper = dict(generator=dict(optimizer=dict(lr=2e-3)))
 train_cfg = dict(max_iters=12000, val_interval=2000)
 default_hooks = dict(gdpp=dict(type='GDPPHook'))
+# The overrides of `mmgdpp compare`'s variant without GDPP: its lowest KL in a search.
+baseline = {f'optim_wrapper.{name}.optimizer.lr': 6e-4 for name in ('generator', 'discriminator')}

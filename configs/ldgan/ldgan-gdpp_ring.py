@@ -4,3 +4,4 @@ _base_ = '../gdpp/mlp-gdpp_ring.py'
 
 model = dict(type='LDGAN', head=dict(num_features=16, ridge=1.0))
 default_hooks = dict(balancing=dict(type='DynamicBalancingHook'))
+baseline = None  # The base config's rates were searched without LD-GAN.
