@@ -35,6 +35,12 @@ def require_integer(minimum: int) -> Constraint:
     return Constraint(f'an integer >= {minimum}', lambda v: is_in_range(v, Integral, minimum))
 
 
+def require_number(minimum: float, maximum: float) -> Constraint:
+    """Return the constraint to numbers in a closed interval."""
+    description = f'a number from {minimum:g} to {maximum:g}'
+    return Constraint(description, lambda v: is_in_range(v, Real, minimum) and v <= maximum)
+
+
 PositiveInt = Annotated[int, require_integer(1)]
 NonNegativeInt = Annotated[int, require_integer(0)]
 PositiveFloat = Annotated[

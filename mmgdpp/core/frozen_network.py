@@ -4,13 +4,19 @@ import copy
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 
-from mmgdpp.core.checks import check_range
+from mmgdpp.core.constraints import Constraint, check_arguments, is_in_range, require_number
 from mmgdpp.core.gdpp.backbone import TimmBackbone, list_stage_channels
 from mmgdpp.errors import InputError
+
+InputSize = Annotated[
+    int, Constraint('an integer from 1 to 4096', lambda v: is_in_range(v, int, 1, 4097))
+]
+CropFraction = Annotated[float, require_number(0.1, 1)]
 
 
 def resample_random_crops(images: Tensor, size: int, min_crop: float) -> Tensor:
@@ -54,17 +60,16 @@ class FrozenNetwork(nn.Module):
         InputError: If an option is invalid.
     """
 
+    @check_arguments
     def __init__(
         self,
         features: str | nn.Module,
         weights: str | Path | None = None,
         stages: Sequence[int] = (1, 2, 3),
-        input_size: int = 64,
-        min_crop: float = 0.95,
+        input_size: InputSize = 64,
+        min_crop: CropFraction = 0.95,
     ) -> None:
         super().__init__()
-        check_range('input_size', input_size, int, 1, 4096)
-        check_range('min_crop', min_crop, float, 0.1, 1)
         is_module = isinstance(features, nn.Module)
         if not (isinstance(features, str) or (is_module and weights is None)):
             raise InputError(

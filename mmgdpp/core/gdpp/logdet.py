@@ -121,8 +121,7 @@ def _factorize(matrices: Tensor, weight: float = 1) -> Tensor:
     return compute_cholesky_factor(identity.add(matrices, alpha=weight))
 
 
-def invert_factor(factor: Tensor) -> Tensor:
-    """Compute the inverse of a lower triangular ``factor``."""
+def _invert_factor(factor: Tensor) -> Tensor:
     return whiten(factor, _get_identity(factor.shape[-1], factor.device, factor.dtype))
 
 
@@ -149,7 +148,7 @@ def compare_moments(
 
 def compute_moment_gradient(mixture_factor: Tensor, fake_factor: Tensor) -> Tensor:
     """Compute 2 / α times the divergence's gradient with respect to the generated moment."""
-    mixture, fake = invert_factor(mixture_factor), invert_factor(fake_factor)
+    mixture, fake = _invert_factor(mixture_factor), _invert_factor(fake_factor)
     return (mixture.T @ mixture).addmm_(fake.T, fake, alpha=-1)
 
 
@@ -197,11 +196,11 @@ class _GramLogdet(torch.autograd.Function):
         count, split = len(fake_factor), len(rows) - len(fake_factor)
         with torch.autocast(rows.device.type, enabled=False):
             # The last rows of (L Lᵀ)⁻¹ are [0, T⁻ᵀ] L⁻¹, where T is the last diagonal block of L.
-            last_rows = F.pad(invert_factor(mixture_factor[split:, split:]).T, (split, 0))
+            last_rows = F.pad(_invert_factor(mixture_factor[split:, split:]).T, (split, 0))
             coefficients = torch.linalg.solve_triangular(
                 mixture_factor, last_rows, upper=False, left=False
             )
-            fake_inverse = invert_factor(fake_factor)
+            fake_inverse = _invert_factor(fake_factor)
             coefficients[:, split:].addmm_(fake_inverse.T, fake_inverse, alpha=-1)
             # Through the normalization: remove the component along each row.
             radial = (coefficients * kernel).sum(1)

@@ -8,16 +8,21 @@ Stages of pixel statistics follow the network's.
 
 import copy
 import inspect
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmgdpp.core.checks import check_range
+from mmgdpp.core.constraints import (
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    check_arguments,
+    require_number,
+)
 from mmgdpp.core.distributed import average_in_place
 from mmgdpp.core.frozen_network import FrozenNetwork
 from mmgdpp.core.gdpp.class_means import ClassTarget, compare_class_means
@@ -26,8 +31,6 @@ from mmgdpp.core.gdpp.real_statistics import RealStatistics, accumulate_statisti
 from mmgdpp.core.gdpp.stage_target import StageTarget
 from mmgdpp.core.gdpp.stages import PIXEL_EPSILON, convert_to_rows, extract_pixel_stages
 from mmgdpp.errors import InputError
-
-_STEPS_PER_INTERVAL_INCREMENT = 16  # The moments change quickly in the first steps.
 
 # Returns ``network(images)``, possibly from an earlier pass.
 MapGetter = Callable[[FrozenNetwork, Tensor], list[Tensor]]
@@ -42,7 +45,6 @@ class PretrainedKernel:
         distributed: Whether to average the moments over all ranks.
         num_classes: The number of classes, or 0 for unlabeled images. See ``class_means``.
         max_samples: The number of images per batch and rank that pass through the network.
-            Defaults to 16, or to the whole batch with a shared network.
         epsilon: The ridge of the network's moments. Directions with less variance have little
             influence.
         decay: The decay per call of the generated moments' moving average.
@@ -50,8 +52,6 @@ class PretrainedKernel:
             the oscillation that the moving average's lag causes.
         pixel_stages: Whether to add the stages of ``extract_pixel_stages``.
         class_weight: The weight of the class means' divergence, relative to the moments'.
-        refresh_interval: The number of steps between factorizations. Above 1, they happen in
-            ``refresh_if_due``, and the loss's value is that of the latest one.
         **network_options: As for ``FrozenNetwork``.
 
     Attributes:
@@ -66,30 +66,21 @@ class PretrainedKernel:
 
     name, default_ratio = 'gdpp_pretrained', 30
 
+    @check_arguments
     def __init__(
         self,
         features: str | nn.Module,
         distributed: bool = True,
-        num_classes: int = 0,
-        max_samples: int | None = None,
-        epsilon: float = 0.1,
-        decay: float = 0.9,
-        batch_weight: float = 0.25,
+        num_classes: NonNegativeInt = 0,
+        max_samples: PositiveInt = 16,
+        epsilon: Annotated[float, require_number(1e-3, 1e3)] = 0.1,  # float32 sets the minimum.
+        decay: Annotated[float, require_number(0, 0.9999)] = 0.9,
+        batch_weight: Annotated[float, require_number(0, 1)] = 0.25,
         pixel_stages: bool = True,
-        class_weight: float = 1,
-        refresh_interval: int = 1,
+        class_weight: NonNegativeFloat = 1,
         **network_options: Any,
     ) -> None:
         check_pretrained_options(network_options)
-        check_range('num_classes', num_classes, int, 0)
-        if max_samples is None:
-            max_samples = sys.maxsize if isinstance(features, FrozenNetwork) else 16
-        check_range('max_samples', max_samples, int, 1)
-        check_range('epsilon', epsilon, float, 1e-3, 1e3)  # Below that, float32 is insufficient.
-        check_range('decay', decay, float, 0, 0.9999)
-        check_range('batch_weight', batch_weight, float, 0, 1)
-        check_range('class_weight', class_weight, float, 0)
-        check_range('refresh_interval', refresh_interval, int, 1)
         if not isinstance(pixel_stages, bool):
             raise InputError(f'GDPP: `pixel_stages` must be True or False, got {pixel_stages!r}.')
         if not isinstance(features, FrozenNetwork):
@@ -104,9 +95,8 @@ class PretrainedKernel:
         self.distributed, self.num_classes, self.max_samples = distributed, num_classes, max_samples
         self.epsilon, self.decay, self.batch_weight = epsilon, decay, batch_weight
         self.pixel_stages, self.class_weight = pixel_stages, class_weight
-        self.refresh_interval = refresh_interval
         self.statistics: RealStatistics = {}
-        self._call_count = 0
+        self._targets: list[StageTarget] = []
 
     def fit(self, real_batches: Iterable[object]) -> None:
         """Check a user's real batches, and set the target to their statistics."""
@@ -131,14 +121,11 @@ class PretrainedKernel:
             raise InputError('GDPPRegularizer takes `labels` only if `num_classes` is set.')
         if not self._targets or self.average.device != fake.device:
             self.prepare_targets(fake)
-        if not update:  # The loss of this batch alone.
+        kernel = self
+        if not update:  # A copy with empty averages gives the loss of this batch alone.
             kernel = copy.copy(self)
             kernel.average, kernel.class_average = map(torch.zeros_like, self.get_averages())
-            kernel.refresh_interval = 1
-            return {'pretrained': kernel.compute_loss(fake, labels)}
-        self.refresh_if_due(self._call_count)
-        self._call_count += 1
-        return {'pretrained': self.compute_loss(fake, labels)}
+        return {'pretrained': kernel.compute_loss(fake, labels)}
 
     @torch.no_grad()
     def compute_statistics(self, batches: Iterable[tuple[Tensor, Tensor | None]]) -> RealStatistics:
@@ -174,16 +161,10 @@ class PretrainedKernel:
             StageTarget(*pair, device) for pair in zip(moments, epsilons, strict=False)
         ]
         self.average, self.class_average = (average.to(device) for average in self.get_averages())
-        self._refresh(self._refreshed_average.to(device))
 
     def get_averages(self) -> tuple[Tensor, Tensor]:
         """Return the tensors that ``compute_loss`` updates in place."""
         return self.average, self.class_average
-
-    def refresh_if_due(self, step: int) -> None:
-        """Before a step, factorize if it is due. The interval grows to ``refresh_interval``."""
-        if step % min(self.refresh_interval, 1 + step // _STEPS_PER_INTERVAL_INCREMENT) == 0:
-            self._refresh(self.average)
 
     def compute_loss(
         self, images: Tensor, labels: Tensor | None, get_maps: MapGetter = FrozenNetwork.__call__
@@ -216,8 +197,6 @@ class PretrainedKernel:
         state: dict[str, Any] = {**self.statistics, 'average': self.average.clone()}
         if self.num_classes:
             state['class_average'] = self.class_average.clone()
-        if self.refresh_interval > 1:
-            state |= {'refreshed_average': self._refreshed_average, 'calls': self._call_count}
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -228,15 +207,12 @@ class PretrainedKernel:
         )
         self.average.copy_(state['average'])
         self.class_average.copy_(state.get('class_average', self.class_average))
-        self._refreshed_average = state.get('refreshed_average', state['average'])
-        self._call_count = state.get('calls', 0)
 
     def _reset(self, statistics: RealStatistics) -> None:
         self.statistics, moments = statistics, statistics.get('real_moments', [])
         self.average = torch.zeros(sum(moment.numel() for moment in moments) + 1)
         self.class_average = torch.zeros(self.num_classes, sum(len(m) - 1 for m in moments) + 1)
-        self._refreshed_average = self.average
-        self._targets: list[StageTarget] = []
+        self._targets = []
 
     def _extract_stages(
         self, images: Tensor, get_maps: MapGetter = FrozenNetwork.__call__
@@ -244,23 +220,11 @@ class PretrainedKernel:
         pixel_rows = extract_pixel_stages(images.float()) if self.pixel_stages else []
         return [convert_to_rows(maps) for maps in get_maps(self.network, images)] + pixel_rows
 
-    def _split_stages(self, moments: Tensor) -> Sequence[Tensor]:
-        return moments.split([target.moment.numel() for target in self._targets])
-
-    def _refresh(self, average: Tensor) -> None:
-        if self.refresh_interval == 1:
-            return
-        self._refreshed_average = average.clone()
-        moments = self._split_stages(average[:-1] / average[-1].clamp_min(1e-12))
-        with torch.autocast(average.device.type, enabled=False):
-            for target, moment in zip(self._targets, moments, strict=True):
-                target.refresh(moment)
-
     def _compare_moments(self, stages: list[Tensor]) -> Tensor:
         batch_moments = torch.cat(list(map(StageTarget.compute_moment, self._targets, stages)))
-        moments = self._split_stages(self._update_average(batch_moments.detach()))
-        compare = StageTarget.compare if self.refresh_interval == 1 else StageTarget.compare_stale
-        divergences, gradients = zip(*map(compare, self._targets, moments), strict=True)
+        sizes = [target.moment.numel() for target in self._targets]
+        moments = self._update_average(batch_moments.detach()).split(sizes)
+        divergences, gradients = zip(*map(StageTarget.compare, self._targets, moments), strict=True)
         linear_term = torch.cat(gradients) @ (batch_moments - batch_moments.detach())
         return torch.stack(divergences).sum() + linear_term
 

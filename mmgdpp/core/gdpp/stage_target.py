@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmgdpp.core.gdpp.logdet import compare_moments, compute_moment_gradient, invert_factor
+from mmgdpp.core.gdpp.logdet import compare_moments, compute_moment_gradient
 from mmgdpp.core.linalg import compute_gram_matrix
 
 _STD_OFFSET = 0.1  # The fraction of a stage's mean standard deviation added to each feature's.
@@ -31,8 +31,6 @@ class StageTarget:
         moment = torch.block_diag(covariance * scale.outer(scale), real_moment[-1:, -1:])
         self._mean, self._scale, self.moment = (x.float().to(device) for x in (mean, scale, moment))
         self._epsilon = epsilon
-        self._inverses = self.moment.new_zeros(2, *moment.shape)
-        self._divergence = self.moment.new_zeros(())
 
     def compute_moment(self, rows: Tensor) -> Tensor:
         """Compute the standardized moment of ``rows`` ``[N, D]``, flattened."""
@@ -41,28 +39,9 @@ class StageTarget:
 
     def compare(self, moment: Tensor) -> tuple[Tensor, Tensor]:
         """Return the divergence of a flattened ``moment``, and its gradient with respect to it."""
-        divergence, *factors = self._factorize(moment)
-        return divergence, compute_moment_gradient(*factors).flatten() / (2 * self._epsilon)
-
-    def refresh(self, moment: Tensor) -> None:
-        """Factorize at a flattened ``moment`` for later calls of ``compare_stale``, in place."""
-        divergence, *factors = self._factorize(moment)
-        inverses = torch.stack([invert_factor(factor) for factor in factors])
-        self._inverses.copy_(inverses.mT @ inverses / (2 * self._epsilon))
-        self._divergence.copy_(divergence)
-
-    def compare_stale(self, moment: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the result of ``compare`` without a factorization.
-
-        The gradient is a difference of two inverses, and A⁻¹ - B⁻¹ = A⁻¹ (B - A) B⁻¹. Only the
-        inverses are those of the last ``refresh``, so it is still 0 where the moments agree.
-        """
-        difference = moment.view_as(self.moment) - self.moment
-        return self._divergence, (self._inverses[0] @ difference @ self._inverses[1]).flatten()
-
-    def _factorize(self, moment: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         moment = moment.view_as(self.moment)
         # Far from the data, the moment's float32 rounding error would exceed the ridge.
         excess_trace = (moment.diagonal() - self.moment.diagonal()).sum().clamp_min(0)
         moment.diagonal().add_(excess_trace, alpha=1e-6)
-        return compare_moments(moment, self.moment, 1 / self._epsilon)
+        divergence, *factors = compare_moments(moment, self.moment, 1 / self._epsilon)
+        return divergence, compute_moment_gradient(*factors).flatten() / (2 * self._epsilon)

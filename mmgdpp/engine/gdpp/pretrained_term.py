@@ -42,14 +42,13 @@ class PretrainedTerm(GeneratorTerm):
         classes = f', with {self.kernel.num_classes} class means' if self.kernel.num_classes else ''
         return f'logdet on {self.kernel.network.describe()}{classes}'
 
-    def prepare_step(self, iteration: int) -> None:
+    def prepare_step(self) -> None:
         """Fit the real statistics before the first step, and at each scale of a growing model."""
         model = self._model
         scale = model.get_next_scale() if isinstance(model, ProgressiveGrowth) else None
         size = (scale, scale) if scale else tuple(self._real_image.shape[2:])
         if size != self._size:
             self._fit_kernel(size)
-        self.kernel.refresh_if_due(iteration)
 
     def compute_loss(self, step: GeneratorStep) -> Tensor:
         is_vae = isinstance(step.model, VAE)

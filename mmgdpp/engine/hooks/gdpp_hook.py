@@ -1,5 +1,6 @@
 """Add GDPP to the generator update of an unmodified MMagic model."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -99,7 +100,8 @@ class GDPPHook(GeneratorTermHook):
         return terms
 
     def _build_batch_term(self) -> GeneratorTerm:
-        step, options = self.adapter.step, {**self.options, 'distributed': self.distributed}
+        step = self.adapter.step
+        options: dict[str, Any] = {**self.options, 'distributed': self.distributed}
         if isinstance(step.model, VAE):
             weight = LossWeight(self.weight, self.ratio, VAE_RATIO, self.distributed)
             return VAETerm(step, weight, self.layer, self.fakes == 'prior', **options)
@@ -118,10 +120,14 @@ class GDPPHook(GeneratorTermHook):
         if self.weight == 0 or not options.keys() & {'weight', 'ratio'}:
             options |= {'weight': self.weight, 'ratio': self.ratio}
         weight, ratio = options.pop('weight', 'auto'), options.pop('ratio', None)
-        network = _find_shared_network(step.model) if features == 'shared' else features
+        if features == 'shared':  # Its pass over the whole batch is already paid for.
+            features, options = (
+                _find_shared_network(step.model),
+                {'max_samples': sys.maxsize} | options,
+            )
         class_count = get_class_count(step.model)
         kernel = PretrainedKernel(
-            build_feature_network(network), self.distributed, class_count, **options
+            build_feature_network(features), self.distributed, class_count, **options
         )
         loss_weight = LossWeight(weight, ratio, kernel.default_ratio, self.distributed)
         return PretrainedTerm(step, loss_weight, kernel, runner.train_dataloader.dataset)

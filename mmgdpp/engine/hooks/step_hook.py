@@ -65,7 +65,7 @@ class GeneratorTermHook(StepHook):
             if state := self._resumed_checkpoint.get(term.name):
                 term.weight.load_state_dict(state)
                 term.load_state_dict(state)
-            term.prepare_step(runner.iter)
+            term.prepare_step()
         self._resumed_checkpoint = {}
         self.adapter.terms += self.terms
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from mmagic.structures import DataSample
-from mmengine import MessageHub
 from mmengine.model import BaseModel
 from mmengine.optim import OptimWrapper
 from torch import Tensor
@@ -46,7 +45,9 @@ class StepAdapter:
     def wrap_methods(self) -> dict[str, Callable[..., dict]]:
         """Return the replacement of each method that the model has."""
         model = self.step.model
-        methods = {'train_step': partial(self._train_step, model.train_step)}
+        methods: dict[str, Callable[..., dict]] = {
+            'train_step': partial(self._train_step, model.train_step)
+        }
         for wrapper in (self._train_discriminator, self._train_generator):
             if method := getattr(model, name := wrapper.__name__[1:], None):
                 methods[name] = partial(self._dispatch, name, partial(wrapper, method))
@@ -54,7 +55,7 @@ class StepAdapter:
 
     def _train_step(self, train_step: Callable[..., dict], *args: Any, **kwargs: Any) -> dict:
         for term in self.terms:
-            term.prepare_step(MessageHub.get_current_instance().get_info('iter', 0))
+            term.prepare_step()
         with (
             self.step.record_step() if self.terms else nullcontext(),
             self.augmentation.activate() if self.augmentation else nullcontext(),

@@ -30,11 +30,13 @@ class GeneratorTerm(Protocol):
         """Return a few words for the start-up summary."""
         return self.name
 
-    def prepare_step(self, iteration: int) -> None:
-        """Do the work that a CUDA graph cannot replay. It may be called twice for an iteration."""
+    def prepare_step(self) -> None:
+        """Do the work that a CUDA graph cannot replay: before training, and before each step."""
+        return
 
     def finish_update(self, was_skipped: Tensor) -> None:
         """Run after the optimizer's update. ``was_skipped`` is a scalar 0 or 1 on the device."""
+        return
 
     def state_dict(self) -> dict[str, Any]:
         """Return the tensors and plain data that an exact resume needs."""
@@ -42,3 +44,4 @@ class GeneratorTerm(Protocol):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore ``state_dict``."""
+        return

@@ -95,8 +95,7 @@ def test_gradient_is_limited_to_max_samples():
     assert images.grad.flatten(1).any(1).tolist() == [True] * 2 + [False] * 4
 
 
-@pytest.mark.parametrize('interval', [1, 3])
-def test_plain_loop_reduces_loss_and_resumes_exactly(interval):
+def test_plain_loop_reduces_loss_and_resumes_exactly():
     def train(regularizer, generator, steps):
         optimizer = torch.optim.SGD(generator.parameters(), lr=0.1)
         for step in steps:
@@ -109,17 +108,15 @@ def test_plain_loop_reduces_loss_and_resumes_exactly(interval):
             yield float(regularizer.log_vars['gdpp_pretrained'])
 
     generator = nn.Conv2d(3, 3, 1)
-    regularizer = build_regularizer('auto', min_crop=0.8, refresh_interval=interval)
-    first, *_ = train(regularizer, generator, range(19))
+    regularizer = build_regularizer('auto', min_crop=0.8)
+    first, *_ = train(regularizer, generator, range(5))
     torch.save([regularizer.state_dict(), generator.state_dict()], file := io.BytesIO())
-    expected = list(train(regularizer, generator, range(19, 40)))
-    resumed = GDPPRegularizer(
-        features=TwoStages(), input_size=8, min_crop=0.8, refresh_interval=interval
-    )
+    expected = list(train(regularizer, generator, range(5, 40)))
+    resumed = GDPPRegularizer(features=TwoStages(), input_size=8, min_crop=0.8)
     file.seek(0)
     for module, state in zip((resumed, generator), torch.load(file), strict=True):
         module.load_state_dict(state)
-    assert list(train(resumed, generator, range(19, 40))) == expected
+    assert list(train(resumed, generator, range(5, 40))) == expected
     assert expected[-1] < first / 2
 
 
@@ -141,10 +138,9 @@ def test_fit_accepts_a_labeled_dataloader():
     torch.testing.assert_close(actual.state_dict(), build_regularizer().state_dict())
 
 
-@pytest.mark.parametrize('refresh_interval', [1, 4])
 @pytest.mark.parametrize('is_training', [False, True])
-def test_evaluation_scores_the_batch_alone_and_changes_no_state(is_training, refresh_interval):
-    regularizer = build_regularizer('auto', refresh_interval=refresh_interval)
+def test_evaluation_scores_the_batch_alone_and_changes_no_state(is_training):
+    regularizer = build_regularizer('auto')
     images = make_images(6, 1, 0.1).requires_grad_()
     regularizer(images, None, images.sum(), [images])
     state, weight = regularizer.state_dict(), regularizer.log_vars['gdpp_pretrained_weight']
@@ -163,16 +159,6 @@ def test_autocast_changes_the_loss_only_by_the_networks_rounding():
     assert actual.dtype == torch.float32
     assert float(actual) == pytest.approx(float(expected(images)), rel=0.01)
     torch.testing.assert_close(regularizer.kernel.statistics, expected.kernel.statistics)
-
-
-def test_refreshed_gradient_is_exact_at_the_factorized_moments():
-    gradients = []
-    for interval in (1, 4):
-        regularizer = build_regularizer(refresh_interval=interval)
-        images = make_images(16, 1, 0.3).requires_grad_()
-        regularizer(images)
-        gradients += torch.autograd.grad(regularizer(images), images)
-    assert torch.dist(*gradients) < 0.01 * gradients[0].norm()
 
 
 def test_non_finite_batch_preserves_average():
@@ -282,7 +268,6 @@ def test_timm_backbone_loads_local_weights_and_accepts_gray_images(name, tmp_pat
         ({'weights': 'model.safetensors'}, '`weights` requires a name'),
         ({'decay': 1}, '`decay`'),
         ({'batch_weight': 2}, '`batch_weight`'),
-        ({'refresh_interval': 0}, '`refresh_interval`'),
         ({'pixel_stages': 'no'}, '`pixel_stages`'),
         ({'input_size': 8.5}, '`input_size`'),
         ({'form': 'paper'}, "no option 'form'.*epsilon"),
