@@ -74,8 +74,11 @@ def shrink_config(cfg, photos, data_root, weights_path):
             if metric.type == 'FeatureMetrics' and 'measures' not in metric:
                 metric.measures = ['kid', 'coverage']  # FID on 768 features is slow.
     cfg.merge_from_dict({'default_hooks.snapshot': None, 'log_level': 'ERROR'})
-    if 'features' in (cfg.get('default_hooks', {}).get('gdpp') or {}):
-        cfg.default_hooks.gdpp.features[-1] = {'type': TinyFeatures.__name__}  # Avoids a download.
+    tiny_features = {'type': TinyFeatures.__name__}  # Avoids a download.
+    if cfg.model.type == 'ProjectedGAN':
+        cfg.model.discriminator.update(features=tiny_features, input_size=16)
+    elif 'features' in (cfg.get('default_hooks', {}).get('gdpp') or {}):
+        cfg.default_hooks.gdpp.features[-1] = tiny_features
 
 
 def reduce_channels(network):

@@ -2,6 +2,7 @@
 
 import sys
 
+import projected_configs
 import pytest
 import torch
 from helpers import (
@@ -111,16 +112,21 @@ def test_graph_replay_gives_eager_weights(kind, amp, photos, tmp_path, monkeypat
     assert (actual - expected).norm() <= 0.02 * expected.norm()
 
 
-def assert_default_run_is_graphed(cfg, work_dir, **flags):
+def assert_run_is_graphed(cfg, work_dir, **flags):
     graphed_step = plugin.train(cfg, work_dir, **flags).train_loop.graphed_step
     assert graphed_step.eager_reason is None and graphed_step.replay_count
 
 
 @pytest.mark.parametrize('amp', [None, 'bf16'])
-def test_stylegan2_is_graphed_by_default(amp, photos, tmp_path, monkeypatch):
+def test_stylegan2_is_graphed(amp, photos, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, 'benchmark', False)
-    options = {key: value for key, value in GRAPH_OPTIONS.items() if key != 'cuda_graph'}
-    assert_default_run_is_graphed(build_stylegan2_config(photos, options), tmp_path, amp=amp)
+    assert_run_is_graphed(build_stylegan2_config(photos, GRAPH_OPTIONS), tmp_path, amp=amp)
+
+
+@pytest.mark.parametrize('variant', projected_configs.VARIANTS)
+def test_projected_model_is_graphed(variant, photos, tmp_path):
+    options = projected_configs.VARIANTS[variant] | {'cuda_graph': True, 'train_cfg.max_iters': 20}
+    assert_run_is_graphed(projected_configs.build_config(photos, options), tmp_path)
 
 
 def test_stylegan2_penalty_gradients_on_cuda_match_cpu(photos):
@@ -146,8 +152,8 @@ def test_upstream_config_is_graphed_after_an_unfused_run(family, tmp_path):
     }
     cfg = build_family_config(family, tmp_path, options=options | {'cuda_graph': False})
     plugin.train(cfg, tmp_path / 'run', max_iters=2)
-    cfg.pop('cuda_graph')
-    assert_default_run_is_graphed(cfg, tmp_path / 'run', resume=True, max_iters=20)
+    cfg.cuda_graph = None if family in ('DCGAN', 'LSGAN') else True
+    assert_run_is_graphed(cfg, tmp_path / 'run', resume=True, max_iters=20)
 
 
 INVALIDATED_CAPTURE = """

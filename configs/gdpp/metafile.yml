@@ -55,6 +55,11 @@ Models:
     Config: configs/gdpp/pggan-gdpp_folder.py
     Metadata:
       Training Data: Image directory
+  - Name: projected-gdpp_folder
+    In Collection: GDPP
+    Config: configs/gdpp/projected-gdpp_folder.py
+    Metadata:
+      Training Data: Image directory
   - Name: stylegan2-gdpp_folder
     In Collection: GDPP
     Config: configs/gdpp/stylegan2-gdpp_folder.py

@@ -17,6 +17,8 @@ class NetworkTraits:
             layer whose standardized input the default form uses instead.
         is_capturable: For a model, whether its updates have the same operators and scalar
             arguments in every step, or in all steps of one ``get_step_kind()``.
+        needs_graph_opt_in: For a capturable model, whether its graphs are untested on a GPU, and
+            so require ``cuda_graph=True``.
         input_layer: The discriminator's layer whose input is augmented; by default the network.
         ignores_labels: For a model, whether its own losses are the same for any label, so that
             only GDPP on pretrained features can make it conditional.
@@ -34,6 +36,7 @@ class NetworkTraits:
     last_layer: str | None = None
     standardized_feature_map: str | None = None
     is_capturable: bool = False
+    needs_graph_opt_in: bool = False
     input_layer: str = ''
     ignores_labels: bool = False
     resolution_layers: tuple[str, ...] = ()
@@ -73,8 +76,11 @@ MMAGIC_TRAITS = {
     'StyleGAN2Generator': NetworkTraits(latent_layer='style_mapping'),
     'StyleGAN3Generator': NetworkTraits(latent_layer='style_mapping'),
     **dict.fromkeys(
-        ('BigGAN', 'DCGAN', 'GGAN', 'LSGAN', 'ProgressiveGrowingGAN', 'SAGAN', 'WGANGP'),
+        ('DCGAN', 'GGAN', 'LSGAN', 'ProgressiveGrowingGAN', 'WGANGP'),
         NetworkTraits(is_capturable=True),
+    ),
+    **dict.fromkeys(
+        ('BigGAN', 'SAGAN'), NetworkTraits(is_capturable=True, needs_graph_opt_in=True)
     ),
     'StyleGAN1': NetworkTraits(is_capturable=False),  # It mixes styles on the host.
     'ADAAug': NetworkTraits(is_run_state=True),

@@ -2,6 +2,7 @@
 
 import random
 
+import projected_configs
 import pytest
 import torch
 import torch.nn.functional as F
@@ -12,8 +13,10 @@ from operator_tape import TapePool, use_tape_backend
 from stylegan2_config import build_stylegan2_config
 
 from mmgdpp import IncrementalLDA, plugin
+from mmgdpp.core.gdpp.loss_weight import LossWeight
 from mmgdpp.engine.cuda_graph import capture, eligibility
 from mmgdpp.engine.hooks import TrainingHook
+from mmgdpp.engine.step import GeneratorTerm
 from mmgdpp.models.archs import DCGANGenerator
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason='substitutes for CUDA')
@@ -28,6 +31,7 @@ SLOW_GROWTH = {
 ALL_TERMS = {
     'default_hooks.gdpp': {'type': 'GDPPHook', 'features': ['discriminator', SMALL_EXTRACTOR]}
 }
+CUSTOM_TERM = {'custom_hooks': [{'type': 'GeneratorTermHook', 'terms': [{'type': 'OffsetTerm'}]}]}
 AUGMENTATION = {'default_hooks.augment': {'_delete_': True, 'type': 'DiffAugmentHook'}}
 
 
@@ -54,6 +58,13 @@ def compare_with_eager_run(cfg, tmp_path, options=GRAPH):
     return runner.train_loop.graphed_step.replay_count, read_graph_messages(tmp_path / 'graph')
 
 
+@pytest.mark.parametrize('variant', ['conditional', 'lda'])
+def test_replayed_projected_updates_give_eager_weights(variant, photos, tmp_path):
+    cfg = projected_configs.build_config(photos, projected_configs.VARIANTS[variant] | LONG_RUN)
+    replay_count, log = compare_with_eager_run(cfg, tmp_path)
+    assert 'eagerly' not in log and replay_count >= 16, log
+
+
 def train_eagerly_and_with_graphs(kind, photos, tmp_path, options):
     return compare_with_eager_run(build_config(kind, photos, options), tmp_path)
 
@@ -78,7 +89,7 @@ def test_replayed_updates_give_eager_weights(kind, photos, tmp_path):
             {
                 'model.discriminator_steps': 2,
                 'model.num_classes': 'auto',
-                'default_hooks.gdpp': None,
+                'default_hooks.gdpp': {'features': [SMALL_EXTRACTOR], 'weight': 1},
             },
             21 - 9 - 8,
         ),
@@ -86,7 +97,7 @@ def test_replayed_updates_give_eager_weights(kind, photos, tmp_path):
 )
 def test_stylegan2_has_graphs_for_each_kind_of_step(options, expected_count, photos, tmp_path):
     cfg = build_stylegan2_config(photos, options | {'train_cfg.max_iters': 14})
-    replay_count, log = compare_with_eager_run(cfg, tmp_path, {'log_level': 'INFO'})
+    replay_count, log = compare_with_eager_run(cfg, tmp_path)
     assert log.endswith('CUDA graphs: on') and replay_count == expected_count
 
 
@@ -97,8 +108,16 @@ def test_upstream_conditional_model_is_replayed(family, tmp_path):
         options[f'optim_wrapper.{network}.accumulative_counts'] = 1
         options[f'optim_wrapper.{network}.optimizer.fused'] = True
     cfg = build_family_config(family, tmp_path, options=options)
-    replay_count, log = compare_with_eager_run(cfg, tmp_path, {'log_level': 'INFO'})
+    replay_count, log = compare_with_eager_run(cfg, tmp_path)
     assert log.endswith('CUDA graphs: on') and replay_count == 4
+
+
+@MODELS.register_module()
+class OffsetTerm(GeneratorTerm):
+    name, loss_name, weight = 'offset', 'loss_offset', LossWeight(1)
+
+    def compute_loss(self, step):
+        return step.fake_images.mean()
 
 
 @HOOKS.register_module()
@@ -155,6 +174,7 @@ def test_graphs_are_released_when_training_ends(photos, tmp_path, monkeypatch):
     [
         ({'cuda_graph': False}, None, 'off, because cuda_graph is False'),
         ({'model.generator.type': 'StatefulGenerator'}, None, 'off, because StatefulGenerator is'),
+        (CUSTOM_TERM, None, 'off, because OffsetTerm is custom code'),
         ({}, (eligibility, 'get_world_size', lambda: 2), 'off, because several ranks'),
         ({}, (capture, 'has_spare_memory', lambda: False), 'GPU memory'),
     ],
@@ -166,6 +186,11 @@ def test_default_is_eager_if_unsafe(options, patch, reason, photos, tmp_path, mo
     log = read_graph_messages(tmp_path)
     assert runner.train_loop.graphed_step.replay_count == 0
     assert reason in log and 'WARNING' not in log
+
+
+def test_model_that_was_never_captured_on_a_gpu_is_eager_by_default(photos, tmp_path):
+    runner = plugin.train(build_stylegan2_config(photos, {}), tmp_path, max_iters=1)
+    assert 'untested on a GPU' in runner.train_loop.graphed_step.eager_reason
 
 
 def test_cpu_run_does_not_mention_graphs(photos, tmp_path, monkeypatch):

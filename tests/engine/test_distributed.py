@@ -82,7 +82,12 @@ def test_ranks_draw_different_noise_and_hold_equal_state(kind, results):
     assert not find_mismatched_keys(results[0]['state', kind], results[1]['state', kind])
 
 
-@pytest.mark.parametrize('kind', MODEL_KINDS)
+def test_projected_model_and_its_class_kernel_are_equal_on_both_ranks(results):
+    assert results[0]['projected'][1]['class_average'].any()
+    assert not find_mismatched_keys(results[0]['projected'], results[1]['projected'])
+
+
+@pytest.mark.parametrize('kind', [*MODEL_KINDS, 'projected'])
 def test_two_ranks_resume_bit_identically(kind, output_directory):
     assert (
         load_final_checkpoint(output_directory / f'uninterrupted-{kind}')['meta']['samples_seen']

@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import helpers
+import projected_configs
 import torch
 from simulated_time import advance_time_per_step
 from torch.optim.optimizer import register_optimizer_step_pre_hook
@@ -14,6 +15,7 @@ from mmgdpp import gdpp_loss, plugin
 from mmgdpp.core.distributed import get_rank, get_world_size
 from mmgdpp.core.gdpp.loss import FORMS
 from mmgdpp.engine import GuardedOptimWrapper
+from mmgdpp.engine.hooks import GDPPHook
 from mmgdpp.utils.seeding import set_stream_seed
 
 BATCH = 16
@@ -126,6 +128,13 @@ def main(photos, out):
         results['state', kind], results['noise', kind] = model.state_dict(), drawn[-1]
         for steps in (5, 12):
             helpers.train_model(kind, photos, out / f'resumed-{kind}', resume=True, max_iters=steps)
+    cfg = projected_configs.build_config(photos, projected_configs.VARIANTS['conditional-lda'])
+    cfg.train_cfg.max_iters = 12
+    runner = plugin.train(cfg, out / 'uninterrupted-projected')
+    kernel = next(hook.terms[0].kernel for hook in runner.hooks if isinstance(hook, GDPPHook))
+    results['projected'] = runner.model.state_dict(), kernel.state_dict()
+    for steps in (5, 12):
+        plugin.train(cfg, out / 'resumed-projected', resume=True, max_iters=steps)
     results['metrics'] = plugin.evaluate(
         build_metrics_config(photos), out / 'uninterrupted-dcgan' / 'final.pth'
     )

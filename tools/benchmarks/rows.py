@@ -14,6 +14,7 @@ from .workloads import Workload
 Row = tuple[Callable[[Any], Any], Workload | int]
 
 _NO_GDPP = {'default_hooks.gdpp': None}
+_GRAPH = {'cuda_graph': True}  # For the models whose graphs are opt-in.
 
 
 def _build_rows(group: str, workload: Workload, **references: Row) -> dict[str, Row]:
@@ -26,7 +27,7 @@ def _build_rows(group: str, workload: Workload, **references: Row) -> dict[str, 
 
 def _build_stylegan2_rows(size: int, batch_size: int) -> dict[str, Row]:
     options = {'size': size, 'width': 32, 'train_dataloader.batch_size': batch_size}
-    workload = Workload('stylegan2-gdpp_folder', options)
+    workload = Workload('stylegan2-gdpp_folder', options | _GRAPH)
     return _build_rows(
         f'stylegan2_{size}',
         workload,
@@ -36,7 +37,7 @@ def _build_stylegan2_rows(size: int, batch_size: int) -> dict[str, Row]:
 
 
 _DCGAN = Workload('dcgan-gdpp_folder', {'width': 128, 'train_dataloader.batch_size': 64})
-_PROJECTED = Workload('projected-gdpp_folder')
+_PROJECTED = Workload('projected-gdpp_folder', _GRAPH)
 GPU_ROWS = {
     **_build_rows(
         'dcgan',

@@ -39,13 +39,18 @@ def find_eager_reason(
         return 'an optimizer is not Adam or AdamW, sets fused=False or foreach, or clips gradients'
     if any(scheduler.param_name != 'lr' for scheduler in schedulers):
         return 'a scheduler changes a hyperparameter other than lr'
-    return None if cfg.get('cuda_graph') else _find_opt_in_reason([*model.modules(), *hooks])
+    if cfg.get('cuda_graph'):
+        return None
+    terms = [term for hook in hooks for term in getattr(hook, 'terms', ())]
+    return _find_opt_in_reason([*model.modules(), *hooks, *terms])
 
 
 def _find_opt_in_reason(components: Sequence[object]) -> str | None:
     if get_world_size() > 1:
         return 'several ranks require cuda_graph=True'
     for cls in map(type, components):
+        if get_traits(cls).needs_graph_opt_in:
+            return f'{cls.__name__} requires cuda_graph=True: its graphs are untested on a GPU'
         if cls.__module__.partition('.')[0] not in _KNOWN_PACKAGES:
             return (
                 f'{cls.__name__} is custom code; set cuda_graph=True if it changes no Python '

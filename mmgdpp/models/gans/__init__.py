@@ -3,6 +3,7 @@
 from .dcgan import DCGAN
 from .ldgan import LDGAN
 from .pggan import ProgressiveGrowingGAN
+from .projected_gan import ProjectedGAN
 from .stylegan1 import StyleGAN1
 from .stylegan2 import StyleGAN2, StyleGAN3
 from .wgan import WGAN
@@ -14,6 +15,7 @@ __all__ = [
     'WGAN',
     'WGANGP',
     'ProgressiveGrowingGAN',
+    'ProjectedGAN',
     'StyleGAN1',
     'StyleGAN2',
     'StyleGAN3',

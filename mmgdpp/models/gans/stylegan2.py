@@ -39,7 +39,7 @@ class StyleGAN2(OptionallyConditionalGAN, _StyleGAN2WithNoiseSize):
         InputError: If ``loss_config`` requires apex and it is not installed.
     """
 
-    traits = NetworkTraits(is_capturable=True)
+    traits = NetworkTraits(is_capturable=True, needs_graph_opt_in=True, ignores_labels=True)
     mean_path_length: Tensor
     _accumulation_count = 1
 

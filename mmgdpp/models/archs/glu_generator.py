@@ -1,0 +1,119 @@
+"""A generator of upsampling blocks with gated linear units, for any image size."""
+
+import math
+from typing import Annotated
+
+import torch
+import torch.nn.functional as F
+from mmagic.registry import MODELS
+from torch import Tensor, nn
+
+from mmgdpp.core.constraints import Constraint, PositiveInt, check_arguments, is_in_range
+from mmgdpp.core.network_traits import NetworkTraits
+from mmgdpp.models.archs.conv_stack import DCGANInit
+
+
+def _is_image_size(size: object) -> bool:
+    sides = size if isinstance(size, list | tuple) else (size, size)
+    return len(sides) == 2 and all(is_in_range(side, int, 8, 1025) for side in sides)
+
+
+ImageSize = Annotated[
+    int | tuple[int, int] | list[int],
+    Constraint('an integer from 8 to 1024, or a (height, width) of those', _is_image_size),
+]
+
+
+class UpsamplingConv2d(nn.ConvTranspose2d):
+    """Nearest-neighbor upsampling by 2 and a 3x3 convolution, in 4/9 of the operations.
+
+    It runs as a 4x4 transposed convolution whose taps are sums of the 3x3 weights. Unlike free
+    taps, those draw no checkerboard.
+    """
+
+    tap_sums: Tensor
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels, 3, bias=False)
+        sums = F.pad(torch.eye(3), (0, 0, 0, 1)) + F.pad(torch.eye(3), (0, 0, 1, 0))
+        self.register_buffer('tap_sums', torch.kron(sums, sums), persistent=False)
+
+    def forward(self, maps: Tensor, output_size: list[int] | None = None) -> Tensor:
+        """Map ``[B, C, H, W]`` to ``[B, C', 2H, 2W]``."""
+        kernel = self.tap_sums @ self.weight.movedim(1, -1).flatten(1, 2)
+        return F.conv_transpose2d(maps, kernel.unflatten(1, (4, 4)).movedim(-1, 1), None, 2, 1)
+
+
+class GLUBlock(nn.Module):
+    """A convolution, BatchNorm and a GLU, which halves the channels.
+
+    With ``noise_size``, a scale and a shift follow that depend on the noise, and so on its label.
+    """
+
+    def __init__(self, conv: nn.ConvTranspose2d, noise_size: int = 0) -> None:
+        super().__init__()
+        self.conv, self.norm = conv, nn.BatchNorm2d(conv.out_channels)
+        self.modulation = nn.Conv2d(noise_size, conv.out_channels, 1) if noise_size else None
+
+    def forward(self, maps: Tensor, noise: Tensor) -> Tensor:
+        """Transform ``maps`` ``[B, C, H, W]``, given ``noise`` ``[B, Z, 1, 1]``."""
+        maps = self.norm(self.conv(maps))
+        maps = F.glu(maps.movedim(1, -1)).movedim(-1, 1)  # This order keeps the channels last.
+        if self.modulation is None:
+            return maps
+        scale, shift = self.modulation(noise).chunk(2, 1)
+        return torch.addcmul(shift, maps, 1 + scale)
+
+
+@MODELS.register_module()
+class GLUGenerator(DCGANInit):
+    """Doubles a grid of about 4x4 until it covers the image, as FastGAN's generator does.
+
+    Layers are named by resolution and do not depend on ``size``, so a larger generator can start
+    from the weights of a smaller one.
+
+    Args:
+        size: The side of the images, or their height and width.
+        noise_size: The width of the input noise.
+        width: The number of channels at 64 pixels. Each halving of the side doubles it, up to 8
+            times.
+        out_channels: The number of image channels.
+
+    Raises:
+        InputError: If an argument is out of range.
+    """
+
+    traits = NetworkTraits(resolution_layers=('blocks', 'to_image'))
+
+    @check_arguments
+    def __init__(
+        self,
+        size: ImageSize,
+        noise_size: PositiveInt = 64,
+        width: PositiveInt = 64,
+        out_channels: PositiveInt = 3,
+    ) -> None:
+        super().__init__()
+        self.size = (size, size) if isinstance(size, int) else tuple(size)
+        self.noise_size = noise_size
+        factor = 1 << (min(self.size).bit_length() - 3)
+        grid_height, grid_width = (math.ceil(side / factor) for side in self.size)
+        resolutions = [4 << index for index in range(factor.bit_length())]
+        channels = {side: max(4, min(8 * width, 64 * width // side)) for side in resolutions}
+        first = nn.ConvTranspose2d(
+            noise_size, 2 * channels[4], (grid_height, grid_width), bias=False
+        )
+        self.blocks = nn.ModuleDict({'4': GLUBlock(first)})
+        for side in resolutions[1:]:
+            conv = UpsamplingConv2d(channels[side // 2], 2 * channels[side])
+            self.blocks[str(side)] = GLUBlock(conv, noise_size)
+        to_image = nn.Conv2d(channels[resolutions[-1]], out_channels, 3, padding=1)
+        self.to_image = nn.ModuleDict({str(resolutions[-1]): to_image})
+
+    def forward(self, noise: Tensor, return_noise: bool = False) -> Tensor:
+        """Map noise ``[B, noise_size]`` to images ``[B, C, H, W]`` in [-1, 1]."""
+        maps = noise = noise[:, :, None, None]
+        for block in self.blocks.values():
+            maps = block(maps, noise)
+        [to_image] = self.to_image.values()
+        return to_image(maps)[:, :, : self.size[0], : self.size[1]].tanh()
