@@ -112,6 +112,8 @@ def test_inputs_share_one_value_range(tmp_path):
     assert scores == expected and scores.conditions[0]['value_range'] == [-1, 1]
     message = get_error_message('eval', paths['c'], paths['d'])
     assert 'c.npy seem to be in [0, 1]' in message and 'Set --value-range' in message
+    assert 'Set --value-range' in get_error_message('eval', paths['c'], paths['a'])
+    assert compute_scores('eb') == compute_scores('bb')
 
 
 def test_deep_image_directories_share_one_value_range(tmp_path):

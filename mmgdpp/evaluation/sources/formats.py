@@ -8,6 +8,9 @@ from mmgdpp.errors import InputError
 from mmgdpp.evaluation.sources.base import ArraySource, SampleSource
 from mmgdpp.utils.log import log_message
 
+_BRIGHTNESS_SAMPLE_COUNT = 64
+_MIN_BRIGHT_PIXEL = 96  # Somewhat below 128, which is 0 in [-1, 1].
+
 
 def assign_shape(sources: Sequence[SampleSource], size: int | None, channels: int | None) -> None:
     """Convert every source to the shape of the first, changed by ``size`` and ``channels``.
@@ -70,7 +73,22 @@ def assign_value_ranges(
                 'and white, and also `real_value_range` if those of the real data differ.'
             )
     for source in sources:
+        assert source.value_range
+        is_unit_range = source.value_range.inferred and source.value_range.high == 1
+        if is_unit_range and source.value_range.low == 0 and _has_only_bright_8_bit_pixels(real):
+            raise InputError(
+                f'{source.root} has no negative value, but {real.root} is so bright that it could '
+                'be in [-1, 1] as well as in [0, 1]. Set `value_range` to the values of black and '
+                'white.'
+            )
         log_message(f'Reading {source.root} as pixels in {source.value_range}.')
+
+
+def _has_only_bright_8_bit_pixels(source: SampleSource) -> bool:
+    if source.value_type:
+        return False
+    samples = source.dataset.read(source.select_indices(_BRIGHTNESS_SAMPLE_COUNT, ()))
+    return bool(samples.min() >= _MIN_BRIGHT_PIXEL)
 
 
 def _parse_range(name: str, limits: Sequence[float], is_used: bool) -> ValueRange:
