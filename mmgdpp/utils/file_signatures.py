@@ -75,9 +75,5 @@ def _has_archive_entry(path: Path, name: str) -> bool:
 
 
 def _is_score_file(path: Path) -> bool:
-    values = json.loads(path.read_bytes())
-    if any(re.fullmatch('conditions/(.*/)?real_data', key) for key in values):
-        return True
-    if not all(isinstance(value, int | float) for value in values.values()):
-        return False
-    return all('/' in key for key in values) and float in map(type, values.values())
+    keys = json.loads(path.read_bytes())
+    return any(re.fullmatch('conditions/(.*/)?real_data', key) for key in keys)

@@ -70,13 +70,18 @@ def test_overwrite_excludes_checkpoints_inputs_and_directories(tmp_path):
             check_output_file(tmp_path / name, [tmp_path / 'real.npy'], overwrite=True)
 
 
+def test_another_programs_metrics_file_is_kept(tmp_path):
+    write_text({'train/loss': 0.3, 'val/accuracy': 0.9})(tmp_path / 'metrics.json')
+    with pytest.raises(InputError, match='overwrite'):
+        check_output_file(tmp_path / 'metrics.json')
+
+
 def test_earlier_outputs_are_replaced(tmp_path):
     model = build_model('dcgan')
     for suffix in ('png', 'npy'):
         plugin.sample(model, 2, tmp_path / f'a.{suffix}')
     for suffix in ('gif', 'webp'):
         plugin.write_interpolation(model, 2, tmp_path / f'a.{suffix}', frames=1)
-    write_text({'pixels-8/fid': 1.5, 'pixels-8/real_nums': 8})(tmp_path / 'released.json')
     write_text({'fid': 1, 'conditions/real_data': '0f'})(tmp_path / 'scores.json')
     (tmp_path / 'empty.json').touch()
     paths = list(tmp_path.iterdir())
