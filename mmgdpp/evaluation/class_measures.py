@@ -122,8 +122,12 @@ class ClassReference:
             count = min(len(rows), len(real_rows) // 2)
             real = self.features[real_rows[permute_indices(len(real_rows))]]
             generated = fake[rows[select_equal_rows(len(rows), count)]]
+            # With fewer samples, each neighborhood would span the whole class.
+            valid_measures = measures if count > k + 1 else measures - {'coverage'}
             for suffix, subset in (('', generated), ('_real', real[:count])):
-                for name, value in compute_measures(subset, real[count:], measures, k).items():
+                for name, value in compute_measures(
+                    subset, real[count:], valid_measures, k
+                ).items():
                     values[f'{name}{suffix}/{self.class_names[index]}'] = value
         return values
 

@@ -45,6 +45,12 @@ def test_accuracies_and_distances_locate_wrong_class(messages):
     assert values['synthetic_train_accuracy'] < 0.9 and not messages
 
 
+def test_small_class_has_no_coverage():
+    reference, labels = build_reference([40, 12]), torch.arange(40) % 2
+    values = reference.compute_distances(draw_features(labels), labels, ['fid', 'coverage'], 5)
+    assert values.keys() >= {'coverage/a', 'fid/b'} and 'coverage/b' not in values
+
+
 def test_ignored_labels_and_weak_probe_are_logged(messages):
     reference, labels = build_reference([100] * 4), torch.arange(400) % 4
     fake = draw_features(torch.randint(4, (400,)))
