@@ -25,6 +25,7 @@ from mmgdpp.datasets.device_dataset import DeviceDataset, upload_batches
 from mmgdpp.datasets.stream import stream_batches
 from mmgdpp.engine.cuda_graph import GraphedStep, capture, find_eager_reason
 from mmgdpp.engine.hooks.gdpp_hook import check_labels_are_enforced
+from mmgdpp.engine.hooks.step_hook import list_terms
 from mmgdpp.engine.hooks.time_hooks import register_time_hooks
 from mmgdpp.engine.host_collectives import compute_host_maximum
 from mmgdpp.engine.optim.finite_guard import FiniteGuard, LogVars
@@ -61,6 +62,7 @@ class ResumableLoop(IterBasedTrainLoop):
     """
 
     _iter: int
+    _prepared_scale: int | None = None
     _is_step_incomplete = False
 
     def __init__(
@@ -111,6 +113,7 @@ class ResumableLoop(IterBasedTrainLoop):
                     batch = find_batch_error(batch, runner.model) or batch
                 if reason := self._get_stop_reason(signals, batch):
                     self._save_and_stop(reason, batch)
+                self._prepare_new_scale()
                 self._run_step(batch, guard)
                 self._validate_if_due(signals)
                 runner.call_hook('after_train_step')
@@ -139,6 +142,14 @@ class ResumableLoop(IterBasedTrainLoop):
             else:
                 runner.logger.info(f'Stopped after step {self._iter}. Resume the run to continue.')
             raise
+
+    def _prepare_new_scale(self) -> None:
+        """Let the generator terms read the data at a new scale, outside the training time."""
+        if (scale := self._get_next_scale()) != self._prepared_scale:
+            self._prepared_scale = scale
+            for term in list_terms(self.runner.hooks):
+                term.prepare_step()
+            self._clock.start_step()
 
     def _run_step(self, batch: LoadResult, guard: FiniteGuard) -> None:
         runner = self.runner

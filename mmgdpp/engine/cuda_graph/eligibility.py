@@ -9,6 +9,7 @@ from mmengine.optim import _ParamScheduler
 
 from mmgdpp.core.distributed import get_world_size
 from mmgdpp.core.network_traits import get_traits
+from mmgdpp.engine.hooks.step_hook import list_terms
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
 
 # A graph would silently ignore what other code changes on the host, such as a loss weight.
@@ -41,8 +42,7 @@ def find_eager_reason(
         return 'a scheduler changes a hyperparameter other than lr'
     if cfg.get('cuda_graph'):
         return None
-    terms = [term for hook in hooks for term in getattr(hook, 'terms', ())]
-    return _find_opt_in_reason([*model.modules(), *hooks, *terms])
+    return _find_opt_in_reason([*model.modules(), *hooks, *list_terms(hooks)])
 
 
 def _find_opt_in_reason(components: Sequence[object]) -> str | None:

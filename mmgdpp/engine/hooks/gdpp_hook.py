@@ -18,7 +18,7 @@ from mmgdpp.engine.gdpp.batch_term import BatchTerm
 from mmgdpp.engine.gdpp.discriminator_term import DiscriminatorTerm
 from mmgdpp.engine.gdpp.pretrained_term import PretrainedTerm
 from mmgdpp.engine.gdpp.vae_term import VAE_RATIO, VAETerm
-from mmgdpp.engine.hooks.step_hook import GeneratorTermHook
+from mmgdpp.engine.hooks.step_hook import GeneratorTermHook, list_terms
 from mmgdpp.engine.step import GeneratorTerm
 from mmgdpp.errors import InputError
 from mmgdpp.models.conditioning import get_class_count, get_class_names, get_generated_classes
@@ -147,8 +147,7 @@ def _parse_features(features: Features | Sequence[Features]) -> tuple[bool, Feat
 
 def check_labels_are_enforced(model: nn.Module, hooks: Sequence[Hook]) -> None:
     """Raise ``InputError`` if no loss would make a conditional model follow its labels."""
-    terms = [term for hook in hooks if isinstance(hook, GeneratorTermHook) for term in hook.terms]
-    has_candidate = not all(isinstance(term, BatchTerm) for term in terms)
+    has_candidate = not all(isinstance(term, BatchTerm) for term in list_terms(hooks))
     if get_class_count(model) and get_traits(model).ignores_labels and not has_candidate:
         raise InputError(
             f'model.num_classes is set, but the discriminator of {type(model).__name__} receives '

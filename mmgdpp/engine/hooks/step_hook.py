@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mmagic.registry import HOOKS, MODELS
+from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop, Runner
 from torch import nn
 
@@ -78,3 +79,8 @@ class GeneratorTermHook(StepHook):
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         """Keep a resumed checkpoint until the terms are built."""
         self._resumed_checkpoint = checkpoint if runner._resume else {}
+
+
+def list_terms(hooks: Sequence[Hook]) -> list[GeneratorTerm]:
+    """Return the generator terms of all ``hooks``. Call it after ``before_train``."""
+    return [term for hook in hooks if isinstance(hook, GeneratorTermHook) for term in hook.terms]

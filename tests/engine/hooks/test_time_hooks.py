@@ -1,10 +1,12 @@
 """``max_seconds`` through the real runner, on a simulated clock."""
 
+import frozen_features
 import pytest
 from helpers import assert_equal_results, build_config, read_files, train_until_signal
 from simulated_time import advance_time_per_step
 
 from mmgdpp import plugin
+from mmgdpp.engine.gdpp.pretrained_term import PretrainedTerm
 from mmgdpp.engine.hooks import SnapshotHook
 from mmgdpp.errors import InputError
 from mmgdpp.report.runs import read_run
@@ -87,3 +89,14 @@ def test_invalid_max_seconds_is_rejected(cfg, tmp_path):
     cfg.train_cfg.max_seconds = 0
     with pytest.raises(InputError, match=r'train_cfg\.max_seconds must be a finite number > 0'):
         plugin.train(cfg, tmp_path)
+
+
+def test_real_kernel_of_a_new_scale_is_not_training_time(photos, tmp_path, monkeypatch):
+    cfg, fit_kernel = frozen_features.build_config('pggan', photos), PretrainedTerm._fit_kernel
+    with advance_time_per_step(1) as clock:
+        monkeypatch.setattr(
+            PretrainedTerm, '_fit_kernel', lambda *args: (clock.advance(100), fit_kernel(*args))
+        )
+        cfg.model.nkimgs_per_scale = {'4': 0.095, '8': 1, '16': 1}  # After the warm-up, at step 13.
+        runner = plugin.train(cfg, tmp_path, max_seconds=16)
+    assert clock.seconds == 216 and runner.iter == 16
