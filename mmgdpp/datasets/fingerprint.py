@@ -12,7 +12,6 @@ import os
 import unicodedata
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -74,18 +73,15 @@ def compute_fingerprint(dataset: AnyDataset) -> Fingerprint:
     )
 
 
-def compare_fingerprint(
-    stored: Fingerprint, dataset: AnyDataset, stored_root: str | Path | None = None
-) -> list[str]:
+def compare_fingerprint(stored: Fingerprint, dataset: AnyDataset) -> list[str]:
     """Check that ``dataset`` is the data that ``stored`` was computed from.
 
     Args:
         stored: The fingerprint in a checkpoint.
         dataset: The dataset that the run is about to read.
-        stored_root: The ``data_root`` of the stored config, to report a move.
 
     Returns:
-        One sentence for each allowed difference: a move, another sample count, other class
+        One sentence for each allowed difference: another sample count, other class
         names, or a few modified or removed samples. Empty if nothing differs.
 
     Raises:
@@ -115,11 +111,6 @@ def compare_fingerprint(
             '`data` to the original dataset.'
         )
     differences = []
-    if root and stored_root:
-        old_root, new_root = (Path(path).expanduser().resolve() for path in (stored_root, root))
-        # A published dataset resolves data_root to a directory above or below it.
-        if not (new_root.is_relative_to(old_root) or old_root.is_relative_to(new_root)):
-            differences.append(f'The dataset moved from {stored_root} to {root}.')
     if len(dataset) != stored['sample_count']:
         differences.append(
             f'{location} has {len(dataset):,} samples; it had {stored["sample_count"]:,}.'

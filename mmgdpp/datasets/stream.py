@@ -69,7 +69,7 @@ class _BatchesByPosition(Dataset):
             return error  # DataLoader would wrap a raised error in the worker's traceback.
 
 
-def _ignore_termination_signals(worker_id: int) -> None:
+def ignore_termination_signals(worker_id: int) -> None:
     """Leave SIGINT and SIGTERM to the main process, which saves a checkpoint first."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -120,7 +120,7 @@ def stream_batches(
         sampler=positions,
         num_workers=num_workers,
         collate_fn=_skip_collation,
-        worker_init_fn=_ignore_termination_signals,
+        worker_init_fn=ignore_termination_signals,
         generator=torch.Generator(),
     )
     iterator: Any = iter(loader)

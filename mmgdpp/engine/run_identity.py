@@ -8,9 +8,8 @@ from mmengine.hooks import CheckpointHook
 
 from mmgdpp.datasets import (
     compare_fingerprint,
-    compute_fingerprint,
 )
-from mmgdpp.datasets.base import AnyDataset
+from mmgdpp.datasets.base import AnyDataset, list_class_names
 from mmgdpp.datasets.fingerprint import Fingerprint
 from mmgdpp.datasets.roots import get_dataset_roots
 from mmgdpp.engine.config.changes import find_changed_settings, upgrade_stored_config
@@ -145,7 +144,7 @@ def _is_fixed(key: str) -> bool:
 def _compare_dataset(
     stored_config: dict, fingerprint: Fingerprint | None, dataset: AnyDataset
 ) -> list[str]:
-    names = list(compute_fingerprint(dataset)['class_names'])
+    names = list(map(str, list_class_names(dataset)))
     if fingerprint is None:  # Release 0.3 stored only the model's names, which may be aliases.
         changes, stored_names = [], get_nested(stored_config, 'model.class_names') or []
         has_new_labels = any(n in names and names.index(n) != i for i, n in enumerate(stored_names))

@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 from mmgdpp.core.distributed import get_world_size
 from mmgdpp.datasets import ImageFolder
 from mmgdpp.datasets.base import AnyDataset, fetch_batch
+from mmgdpp.datasets.stream import ignore_termination_signals
 from mmgdpp.errors import InputError
 from mmgdpp.utils.device import get_device
 
@@ -43,6 +44,7 @@ def map_index_batches(
         collate_fn=partial(_return_input_error, function),
         generator=torch.Generator(),  # Leaves the global generator unchanged.
         prefetch_factor=1,
+        worker_init_fn=ignore_termination_signals,
     )
     for result in loader:
         if isinstance(result, InputError):

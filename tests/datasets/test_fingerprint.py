@@ -28,10 +28,6 @@ def test_moved_dataset_is_allowed(build_dataset, photos, root):
     stored = json.loads(json.dumps(compute_fingerprint(build_dataset(photos))))
     assert stored['sample_count'] == 48
     assert compare_fingerprint(stored, build_dataset(root)) == []
-    assert compare_fingerprint(stored, build_dataset(photos), photos) == []
-    assert compare_fingerprint(stored, build_dataset(root), photos) == [
-        f'The dataset moved from {photos} to {root}.'
-    ]
 
 
 def test_grown_dataset_is_allowed(build_dataset, root):

@@ -142,7 +142,7 @@ class PretrainedKernel:
         copies = {name: [x.to(device, copy=True) for x in xs] for name, xs in statistics.items()}
         if self.distributed:
             average_in_place(chain(*copies.values()))
-        self._reset({name: [x.cpu() for x in tensors] for name, tensors in copies.items()})
+        self._reset(copies)
 
     def prepare_targets(self, images: Tensor) -> None:
         """Derive each stage's targets from the real statistics, for batches like ``images``."""
@@ -209,7 +209,8 @@ class PretrainedKernel:
         self.class_average.copy_(state.get('class_average', self.class_average))
 
     def _reset(self, statistics: RealStatistics) -> None:
-        self.statistics, moments = statistics, statistics.get('real_moments', [])
+        self.statistics = {name: [x.cpu() for x in xs] for name, xs in statistics.items()}
+        moments = statistics.get('real_moments', [])
         self.average = torch.zeros(sum(moment.numel() for moment in moments) + 1)
         self.class_average = torch.zeros(self.num_classes, sum(len(m) - 1 for m in moments) + 1)
         self._targets = []

@@ -15,6 +15,7 @@ from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel
 from mmgdpp.core.gdpp.real_statistics import RealStatistics
 from mmgdpp.datasets.base import AnyDataset, Batch, fetch_batch, get_labels, select_real_indices
 from mmgdpp.errors import InputError
+from mmgdpp.evaluation.prefetch import split_indices
 from mmgdpp.utils.disk_cache import load_or_compute
 from mmgdpp.utils.seeding import use_stream_seed
 
@@ -101,8 +102,8 @@ class RealImages:
         return np.sort(np.concatenate([np.resize(x, count) for x in members if len(x)]))
 
     def _read_batches(self) -> Iterator[Batch]:
-        for start in range(0, len(self._indices), _BATCH_SIZE):
-            yield fetch_batch(self.dataset, self._indices[start : start + _BATCH_SIZE])
+        for indices in split_indices(self._indices, _BATCH_SIZE):
+            yield fetch_batch(self.dataset, indices)
 
     def _convert_to_images(self, samples: Tensor) -> Tensor:
         images = F.interpolate(samples / 127.5 - 1, self.size, mode='area')

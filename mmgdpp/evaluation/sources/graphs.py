@@ -14,9 +14,9 @@ from torch import Tensor
 from mmgdpp.errors import InputError
 from mmgdpp.evaluation.sources.base import GeneratorSource
 from mmgdpp.utils.device import get_device
+from mmgdpp.utils.file_signatures import SIGNATURE
 from mmgdpp.utils.seeding import CHUNK_SIZE, use_stream_seed
 
-_METADATA_KEY = 'mmgdpp'
 _MAX_BATCH_ELEMENTS = 2**22
 _RANGE_SAMPLE_COUNT = 4 * CHUNK_SIZE
 
@@ -109,7 +109,7 @@ class GraphSource(GeneratorSource):
 def _load_program(path: Path) -> _Graph:
     from torch.export.passes import move_to_device_pass
 
-    extra_files, device = {_METADATA_KEY: ''}, get_device()
+    extra_files, device = {SIGNATURE: ''}, get_device()
     with path.open('rb') as file:
         program = move_to_device_pass(torch.export.load(file, extra_files=extra_files), device)
     input_names = program.graph_signature.user_inputs
@@ -123,7 +123,7 @@ def _load_program(path: Path) -> _Graph:
         return (samples.float() if samples.is_floating_point() else samples).numpy()
 
     shape = [side if isinstance(side, int) else 0 for side in noise.shape]
-    return _Graph(run_program, shape, len(input_names), extra_files[_METADATA_KEY])
+    return _Graph(run_program, shape, len(input_names), extra_files[SIGNATURE])
 
 
 def _load_onnx(path: Path) -> _Graph:
@@ -143,5 +143,5 @@ def _load_onnx(path: Path) -> _Graph:
         ]
 
     shape = [side if isinstance(side, int) else 0 for side in session.get_inputs()[0].shape]
-    metadata = session.get_modelmeta().custom_metadata_map.get(_METADATA_KEY)
+    metadata = session.get_modelmeta().custom_metadata_map.get(SIGNATURE)
     return _Graph(run_session, shape, len(names), metadata)
