@@ -4,10 +4,14 @@ import re
 import runpy
 import sys
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from helpers import ROOT
+from PIL import Image, ImageColor
+from torch import nn
 
 from mmgdpp import GDPPRegularizer
 
@@ -47,3 +51,18 @@ def test_gdpp_finds_the_modes_that_the_same_gan_misses(monkeypatch, capsys):
         example.print_coverage(example.train_generator(800))
         mode_counts.append(int(capsys.readouterr().out.split()[1]))
     assert mode_counts[0] < mode_counts[1] == 8
+
+
+def test_image_example_moves_a_loaded_generator_to_new_data(monkeypatch, tmp_path):
+    monkeypatch.setattr('mmgdpp.core.frozen_network.TimmBackbone', lambda *_: nn.AvgPool2d(16))
+    monkeypatch.chdir(tmp_path)
+    means = []
+    for name, flags in (('red', []), ('blue', ['--load', 'red_run/generator.pt'])):
+        Path(name, 'a').mkdir(parents=True)
+        for index, noise in enumerate(np.random.default_rng(0).integers(60, size=(8, 8, 8, 3))):
+            pixels = noise + np.array(ImageColor.getrgb(name)) * 0.7
+            Image.fromarray(pixels.astype('u1')).save(f'{name}/a/{index}.png')
+        monkeypatch.setattr(sys, 'argv', ['', name, f'{name}_run', '--steps', '25', *flags])
+        runpy.run_path(str(EXAMPLES / 'gdpp_images.py'), run_name='__main__')
+        means.append(np.load(f'{name}_run/samples.npy').mean((0, 1, 2)))
+    assert [mean.argmax() for mean in means] == [0, 2]
