@@ -6,6 +6,8 @@ import torch
 from hypothesis import settings
 
 import mmgdpp.plugin  # noqa: F401  (must precede every MMagic import)
+from mmgdpp.core.gdpp.backbone import TimmBackbone
+from mmgdpp.engine.config.gdpp_features import DEFAULT_NETWORK
 
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile('seeded')
@@ -61,3 +63,17 @@ def conditional_checkpoint(photos, tmp_path_factory):
     work_dir = tmp_path_factory.mktemp('conditional')
     train_model('ldgan-cond', photos, work_dir)
     return work_dir / 'final.pth'
+
+
+@pytest.fixture(autouse=True)
+def replace_default_network(monkeypatch):
+    """Use a small network in place of the one that GDPP would download."""
+    from frozen_features import TinyFeatures
+
+    def build_backbone(name, stages, input_size, weights):
+        if name == DEFAULT_NETWORK and weights is None:
+            torch.manual_seed(0)  # FrozenNetwork restores the generator's state.
+            return TinyFeatures()
+        return TimmBackbone(name, stages, input_size, weights)
+
+    monkeypatch.setattr('mmgdpp.core.frozen_network.TimmBackbone', build_backbone)

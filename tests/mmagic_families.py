@@ -15,6 +15,10 @@ from mmgdpp.utils.nested import iter_dicts
 
 CLASS_COUNT = 3
 GDPP_LINES = "default_hooks = dict(gdpp=dict(type='GDPPHook'))"
+BOTH_TERMS_LINES = (
+    "default_hooks = dict(gdpp=dict(type='GDPPHook', pretrained=dict(input_size=8), "
+    "features=['discriminator', 'resnet18.tv_in1k']))"
+)
 LDGAN_LINES = (
     "model = dict(type='LDGAN')\ndefault_hooks = dict(balancing=dict(type='DynamicBalancingHook'))"
 )
@@ -173,7 +177,7 @@ def write_user_config(base, directory, lines=GDPP_LINES):
     return path
 
 
-def build_family_config(family, directory, lines=GDPP_LINES, options=None):
+def build_family_config(family, directory, lines=BOTH_TERMS_LINES, options=None):
     """Return the shrunk config of `family` for 4 steps, writing its data to `directory`/data.
 
     It keeps the upstream hooks, average and regularizers. Validation, whose metrics download

@@ -8,10 +8,8 @@ import sys
 from urllib.parse import unquote, urlsplit
 
 import pytest
-import timm
 import torch
 import yaml
-from frozen_features import TinyFeatures
 from helpers import NO_VALIDATION, QUIET_OPTIONS, ROOT
 from mmagic.registry import MODELS
 
@@ -53,17 +51,6 @@ OFFLINE_SETTINGS = """
 test_evaluator = dict(metrics=[dict(type='FeatureMetrics', fake_nums=20)])
 default_hooks['gdpp']['features'] = 'discriminator'
 """
-
-
-@pytest.fixture(autouse=True)
-def use_untrained_backbone(monkeypatch):
-    """Check GDPP's timm name, but replace the download with a small network."""
-
-    def build_backbone(name, *_):
-        assert timm.get_pretrained_cfg(name)
-        return TinyFeatures()
-
-    monkeypatch.setattr('mmgdpp.core.frozen_network.TimmBackbone', build_backbone)
 
 
 def get_page_id(page):

@@ -57,11 +57,13 @@ class BatchDataset(Dataset, ABC):
         classes: The name of each class index; empty if the data has no labels.
         labels: The class index of each sample, ``[N]``, or None.
         root: The directory or archive that the data comes from, or None.
+        has_photographs: False for digits and points, which need no pretrained features.
     """
 
     classes: Sequence[str] = ()
     labels: Tensor | None = None
     root: Path | None = None
+    has_photographs = True
 
     @abstractmethod
     def __len__(self) -> int:

@@ -16,6 +16,8 @@ class Digits(ArrayDataset):
         shares: The fraction of each class to keep.
     """
 
+    has_photographs = False
+
     def __init__(self, size: int = 32, shares: Sequence[float] | None = None) -> None:
         from sklearn.datasets import load_digits
 

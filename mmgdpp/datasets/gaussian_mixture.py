@@ -22,6 +22,8 @@ class GaussianMixture(BatchDataset):
         rarest: The probability of the last mode relative to the first, in (0, 1].
     """
 
+    has_photographs = False
+
     def __init__(self, name: str, length: PositiveInt = 1_000_000, rarest: float = 1.0) -> None:
         if not 0 < rarest <= 1:
             raise InputError(f'rarest must be in (0, 1], got {rarest}.')

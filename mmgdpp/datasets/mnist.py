@@ -18,6 +18,7 @@ class MNISTImages(TorchvisionDataset):
         shares: The fraction of each class to keep.
     """
 
+    has_photographs = False
     layout = 'MNIST/raw/*-ubyte'
 
     def __init__(

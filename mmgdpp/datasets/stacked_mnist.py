@@ -22,6 +22,7 @@ class StackedMNIST(BatchDataset):
         size: The image side in pixels.
     """
 
+    has_photographs = False
     classes = tuple(f'{mode:03}' for mode in range(1000))
 
     def __init__(

@@ -27,6 +27,7 @@ from mmgdpp.engine import run_identity
 from mmgdpp.engine.class_balancing import is_conditional, resolve_class_balancing
 from mmgdpp.engine.config.batch_statistics import resolve_batch_statistics
 from mmgdpp.engine.config.class_names import add_class_names, needs_class_names
+from mmgdpp.engine.config.gdpp_features import keep_stored_features
 from mmgdpp.engine.config.resolution import AMP_DTYPES, resolve_config
 from mmgdpp.engine.fine_tuning import prepare_fine_tuning
 from mmgdpp.engine.hooks.score_hook import ScoreHook
@@ -302,6 +303,7 @@ def resolve_run_settings(cfg: Config) -> ResumePlan | None:
         resolve_class_balancing(cfg, dataset, latest[1].get('config', {}) if latest else None)
         resolve_batch_statistics(cfg.model, latest[1] if latest else None)
         if latest:
+            keep_stored_features(cfg, latest[1].get('config', {}))
             resume_plan = run_identity.plan_resume(cfg, *latest, dataset)
             cfg.merge_from_dict({'randomness.seed': resume_plan.checkpoint['meta']['seed']})
     return resume_plan

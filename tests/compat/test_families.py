@@ -114,6 +114,9 @@ def test_family_trains_with_gdpp_then_resumes_and_samples(family, tmp_path):
     for network, is_changed in (('generator', True), ('discriminator', False)):
         moments = [load_first_moments(run, network) for run in (baseline, resumed)]
         assert moments[0] and bool(find_mismatched_keys(*moments)) == is_changed
+    assert all(
+        load_final_checkpoint(resumed)[key]['balance'] > 0 for key in ('gdpp', 'gdpp_pretrained')
+    )
 
     if 'nkimgs_per_scale' in cfg.model:  # Also resume while a block fades in.
         plugin.train(cfg, resumed, max_iters=3, resume=True)

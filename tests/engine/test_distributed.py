@@ -109,7 +109,10 @@ def test_metrics_agree_with_one_process(results, output_directory, photos):
 
 @pytest.fixture
 def config_file(photos, tmp_path):
-    options = {'default_hooks.checkpoint.interval': 2, 'default_hooks.gdpp': {'type': 'GDPPHook'}}
+    options = {
+        'default_hooks.checkpoint.interval': 2,
+        'default_hooks.gdpp': {'type': 'GDPPHook', 'features': 'discriminator'},
+    }
     metric = {'type': 'FeatureMetrics', 'fake_nums': 16, 'measures': ['coverage']}
     add_validation(build_config('ldgan', photos, options), metric, interval=6).dump(
         tmp_path / 'c.py'

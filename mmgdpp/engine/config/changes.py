@@ -1,11 +1,13 @@
 """The comparison of two configs, extended with the defaults of the classes that they build."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 from mmagic.registry import DATASETS, MODELS
 from mmengine import Config
 
+from mmgdpp.engine.config.gdpp_features import add_stored_features
 from mmgdpp.engine.config.resolution import resolve_config
 from mmgdpp.engine.config.signatures import get_default_value
 from mmgdpp.utils.checkpoint import to_serializable
@@ -27,6 +29,7 @@ def find_changed_settings(old: Mapping, new: Mapping) -> dict[str, list[Any]]:
 
 def upgrade_stored_config(config: dict) -> dict:
     """Return a config that any release has stored as this release resolves it, as plain data."""
+    add_stored_features(config := copy.deepcopy(config))
     return to_serializable(resolve_config(Config(config), validate=False).to_dict())
 
 

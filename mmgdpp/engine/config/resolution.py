@@ -9,6 +9,7 @@ from mmengine import Config, Registry
 from mmengine.device import get_device
 
 from mmgdpp.compat.deferred_imports import find_registered_names
+from mmgdpp.engine.config.gdpp_features import resolve_features
 from mmgdpp.engine.config.schema import IGNORED_KEYS
 from mmgdpp.engine.config.validation import validate_config
 from mmgdpp.engine.optim.wrapper import GuardedOptimWrapper
@@ -65,6 +66,7 @@ def resolve_config(cfg: Config, validate: bool = True) -> Config:
         ((values.get(parent_key) or {}) if parent_key else values).pop(name, None)
     _resolve_model(values)
     _resolve_hooks(values)
+    resolve_features(values)
     _resolve_stages(values)
     _resolve_optimizers(values)
     values['runner_type'] = 'GenerativeRunner'

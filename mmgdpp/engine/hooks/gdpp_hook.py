@@ -14,6 +14,8 @@ from mmgdpp.core.gdpp.batch_kernel import BatchKernel
 from mmgdpp.core.gdpp.loss_weight import LossWeight
 from mmgdpp.core.gdpp.pretrained_kernel import PretrainedKernel, check_pretrained_options
 from mmgdpp.core.network_traits import get_traits
+from mmgdpp.engine.config.gdpp_features import choose_features
+from mmgdpp.engine.config.signatures import get_default_value
 from mmgdpp.engine.gdpp.batch_term import BatchTerm
 from mmgdpp.engine.gdpp.discriminator_term import DiscriminatorTerm
 from mmgdpp.engine.gdpp.pretrained_term import PretrainedTerm
@@ -27,6 +29,8 @@ from mmgdpp.models.feature_networks import build_feature_network
 from mmgdpp.models.vae import VAE
 
 Features = str | dict | nn.Module
+
+_CHOICE_OPTIONS = ('fakes', 'layer', 'pretrained', 'ratio', 'real_features', 'weight')
 
 
 @HOOKS.register_module()
@@ -47,10 +51,11 @@ class GDPPHook(GeneratorTermHook):
         ratio: With ``weight='auto'``, the norm of the generator's gradient from GDPP divided by
             that from the model's loss. Defaults to 1 for a GAN, 0.25 for a VAE, and 30 for
             pretrained features.
-        features: φ. ``'discriminator'`` is the model's own, which ``layer``, ``real_features``,
-            ``fakes`` and ``options`` configure. A timm name, a module or a module's config is a
-            frozen network. ``'shared'`` is the discriminator's frozen network, whose
-            pass it reuses. A list of ``'discriminator'`` and one other adds both terms.
+        features: φ. ``'auto'`` is a pretrained network for photographs, and otherwise
+            ``'discriminator'``: the model's own, which ``layer``, ``real_features``, ``fakes`` and
+            ``options`` configure. A timm name, a module or a module's config is a frozen network,
+            and ``'shared'`` is the discriminator's. A list of ``'discriminator'`` and one other
+            adds both terms.
         pretrained: Options of the frozen network's term, as for ``GDPPRegularizer``. A ``ratio``
             or ``weight`` among them takes precedence for that term.
         distributed: Whether to use the batches of all ranks.
@@ -67,7 +72,7 @@ class GDPPHook(GeneratorTermHook):
         real_features: Literal['reused', 'fresh'] = 'reused',
         fakes: Literal['reconstructions', 'prior'] = 'reconstructions',
         ratio: float | None = None,
-        features: Features | Sequence[Features] = 'discriminator',
+        features: Features | Sequence[Features] = 'auto',
         pretrained: dict | None = None,
         distributed: bool = True,
         **options: Any,
@@ -77,15 +82,14 @@ class GDPPHook(GeneratorTermHook):
         _check_choice('fakes', fakes, ['reconstructions', 'prior'])
         LossWeight(weight, ratio), BatchKernel(**options)  # They check their arguments.
         check_pretrained_options(pretrained or {})
-        self._uses_discriminator, self._network = _parse_features(features)
-        if not self._uses_discriminator and (options or layer):
+        if features != 'auto' and not _parse_features(features)[0] and (options or layer):
             raise InputError(
                 f"GDPPHook: `{next(iter(options), 'layer')}` applies to features='discriminator'. "
                 'Add that to `features`, or set options of the frozen network in `pretrained`.'
             )
         self.weight, self.ratio, self.distributed = weight, ratio, distributed
         self.layer, self.real_features, self.fakes = layer, real_features, fakes
-        self.options, self.pretrained = options, dict(pretrained or {})
+        self.features, self.options, self.pretrained = features, options, dict(pretrained or {})
 
     def describe(self) -> str:
         """Return one line for the start-up summary. Call it after ``before_train``."""
@@ -93,11 +97,20 @@ class GDPPHook(GeneratorTermHook):
 
     def build_terms(self, runner: Runner) -> list[GeneratorTerm]:
         """Return one term for each entry of ``features``."""
-        _check_model(self.adapter.step.model, self._uses_discriminator)
-        terms = [self._build_batch_term()] if self._uses_discriminator else []
-        if self._network is not None:
-            terms.append(self._build_pretrained_term(self._network, runner))
+        if self.features == 'auto':  # MMEngine's Runner does not resolve the config.
+            choice = choose_features(self._list_given_options(), runner.cfg)
+            self.features, self.pretrained = choice['features'], choice.get('pretrained', {})
+        uses_discriminator, network = _parse_features(self.features)
+        _check_model(self.adapter.step.model, uses_discriminator)
+        terms = [self._build_batch_term()] if uses_discriminator else []
+        if network is not None:
+            terms.append(self._build_pretrained_term(network, runner))
         return terms
+
+    def _list_given_options(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in _CHOICE_OPTIONS}
+        given = {k: v for k, v in values.items() if v != get_default_value(GDPPHook, k)}
+        return given | self.options
 
     def _build_batch_term(self) -> GeneratorTerm:
         step = self.adapter.step

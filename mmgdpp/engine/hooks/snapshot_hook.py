@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from mmgdpp.core.constraints import PositiveInt
-from mmgdpp.datasets import BatchDataset, Digits, MNISTImages, StackedMNIST
+from mmgdpp.datasets import BatchDataset
 from mmgdpp.datasets.base import AnyDataset, fetch_batch, select_real_indices
 from mmgdpp.engine.hooks.base import TrainingHook
 from mmgdpp.errors import InputError
@@ -25,8 +25,6 @@ from mmgdpp.utils.seeding import use_stream_seed
 from mmgdpp.utils.work_dir import remove_results_after
 from mmgdpp.visualization import snapshots
 
-# Pixel coverage rewards blur, so it supports a claim only on these datasets.
-_DIGIT_DATASETS = (Digits, MNISTImages, StackedMNIST)
 _MIN_SAMPLES = 64
 _MAX_PHOTOGRAPHS = 500
 _MAX_SAMPLE_BYTES = 10**8
@@ -101,7 +99,8 @@ class SnapshotHook(TrainingHook):
         sampler = Sampler(runner.model)
         dataset = getattr(runner.val_loop, 'dataloaders', [runner.train_dataloader])[0].dataset
         has_images = len(sampler.shape) == 3
-        has_photographs = has_images and not isinstance(dataset, _DIGIT_DATASETS)
+        # Pixel coverage rewards blur, so it supports no claim on photographs.
+        has_photographs = has_images and getattr(dataset, 'has_photographs', True)
         trained_count = step * (runner.train_dataloader.batch_size or 1)
         count = min(
             trained_count // _TRAINING_SAMPLES_PER_SNAPSHOT_SAMPLE,

@@ -116,7 +116,7 @@ def test_auto_weight_matches_gradient_ratio(kind, photos, tmp_path):
 
     baseline, regularized = (
         compute_gradient('off', None),
-        compute_gradient('on', {'type': 'GDPPHook', 'ratio': 3}),
+        compute_gradient('on', {'type': 'GDPPHook', 'features': 'discriminator', 'ratio': 3}),
     )
     assert float((regularized - baseline).norm() / baseline.norm()) == pytest.approx(3, rel=1e-3)
 

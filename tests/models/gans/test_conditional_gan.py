@@ -44,7 +44,7 @@ def test_single_generated_class_keeps_its_color(statistics, step_count, photos, 
 
 
 def test_conditional_model_without_negatives_uses_separate_statistics(photos, tmp_path):
-    options = {'default_hooks.gdpp': {'type': 'GDPPHook'}}
+    options = {'default_hooks.gdpp': {'type': 'GDPPHook', 'features': 'discriminator'}}
     runner = train_model('ldgan-cond', photos, tmp_path, options, max_iters=4)
     assert not runner.model.shared_batch_norm and runner.cfg.model.shared_batch_norm == 'matched'
     assert runner.message_hub.get_scalar('train/loss_gdpp').current() > 0

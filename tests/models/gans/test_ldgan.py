@@ -119,7 +119,10 @@ def test_update_order_follows_custom_scheme(accumulation_steps, photos, tmp_path
         ('ldgan-cond', AS_LDGAN, 'FixedScheme'),
         (
             'ldgan-cond',
-            {'model.generated_classes': [0], 'default_hooks.gdpp': {'type': 'GDPPHook'}},
+            {
+                'model.generated_classes': [0],
+                'default_hooks.gdpp': {'type': 'GDPPHook', 'features': 'discriminator'},
+            },
             'only negatives',
         ),
         ('dcgan', {'default_hooks.balancing': {'type': 'DynamicBalancingHook'}}, "type='LDGAN'"),
