@@ -11,7 +11,7 @@ class Experiment:
     """One row of a table.
 
     Attributes:
-        config: A packaged config.
+        config: A packaged config, or one of MMagic's with the prefix ``mmagic::``.
         options: Overrides, as for ``--cfg-options``.
         data: The dataset's directory under ``--data``, or None if it reads no files.
         is_baseline: Whether to remove GDPP, and apply the config's ``baseline`` overrides.

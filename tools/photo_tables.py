@@ -11,6 +11,12 @@ COLUMNS = {
     'Steps': ('steps', '.0f'),
     'Seconds': ('seconds', '.0f'),
 }
+TEST_METRIC: Options = {
+    'type': 'FeatureMetrics',
+    'features': 'dinov2',
+    'fake_nums': 1000,
+    'measures': ['fid', 'kid', 'coverage', 'recall', 'near_copies'],
+}
 # About 1,000 steps of DCGAN with GDPP at 32x32, on one CPU thread.
 TRAINING_SECONDS = 150
 # Reaches 32x32 at step 375.
@@ -22,14 +28,14 @@ SHORT_PGGAN_SCHEDULE: Options = {
 
 def override_photo_run(size: int) -> Options:
     """Set the image size, and score only the last step, on DINOv2."""
-    metric = {'type': 'FeatureMetrics', 'features': 'dinov2', 'measures': ['fid', 'coverage']}
-    measures = ['fid', 'kid', 'coverage', 'recall', 'near_copies']
     return {
         'size': size,
         'train_cfg.val_interval': 10**9,
         'train_dataloader.num_workers': 0,
-        'val_evaluator.metrics': [metric | {'fake_nums': 100}],
-        'test_evaluator.metrics': [metric | {'fake_nums': 1000, 'measures': measures}],
+        'val_evaluator.metrics': [
+            TEST_METRIC | {'fake_nums': 100, 'measures': ['fid', 'coverage']}
+        ],
+        'test_evaluator.metrics': [TEST_METRIC],
     }
 
 

@@ -31,7 +31,8 @@ from mmgdpp.utils.fileio import write_json
 def load_experiment(experiment: Experiment, data_directory: Path) -> Config:
     """Load a row's config. The test uses the validation metrics, unless the row sets its own."""
     data = None if experiment.data is None else str(data_directory / experiment.data)
-    cfg = plugin.load_config(f'mmgdpp::{experiment.config}', experiment.options, data)
+    name = experiment.config if '::' in experiment.config else f'mmgdpp::{experiment.config}'
+    cfg = plugin.load_config(name, experiment.options, data)
     if 'test_evaluator.metrics' not in experiment.options:
         cfg.update(test_dataloader=cfg.val_dataloader, test_evaluator=cfg.val_evaluator)
     return build_baseline(cfg) if experiment.is_baseline else cfg
