@@ -98,7 +98,8 @@ def test_results_equal_those_of_train_and_test(finished_dir, tmp_path):
         (variant, seed, 'finished', '4') for variant in ('No GDPP', 'GDPP') for seed in '12'
     ]
     assert all(float(row['wall_seconds']) > float(row['train_seconds']) > 0 for row in rows)
-    cfg = load_ring(**{'default_hooks.gdpp': None})
+    rates = {f'optim_wrapper.{n}.optimizer.lr': 6e-4 for n in ('generator', 'discriminator')}
+    cfg = load_ring(**{'default_hooks.gdpp': None, **rates})
     plugin.train(cfg, tmp_path, max_iters=4, seed=2)
     expected = plugin.evaluate(cfg, tmp_path / 'final.pth')
     assert {key: float(rows[1][key]) for key in expected} == pytest.approx(expected, nan_ok=True)

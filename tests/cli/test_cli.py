@@ -55,7 +55,7 @@ def test_invalid_input_exits_without_traceback(conditional_checkpoint, tmp_path)
         (['train', digits, '--work-dir', tmp_path, '--cfg-options', 'size=32'], 'has no setting'),
         (['test', digits, conditional_checkpoint], 'samples of shape [3, 16, 16]'),
         (['sample', tmp_path / 'absent.pth', '--out', 'a.png'], 'absent.pth is not a file'),
-        (['sample', conditional_checkpoint, '--out', tmp_path / 'a.jpg'], 'a .png file'),
+        (['sample', conditional_checkpoint, '--out', tmp_path / 'a.jpg'], 'a .png, .npy or'),
         (['sample', conditional_checkpoint, '--out', tmp_path / 'a.png', '-n', 10**7], 'Lower -n'),
         (
             ['sample', conditional_checkpoint, '--out', tmp_path / 'a.png', '--label', 'bats'],

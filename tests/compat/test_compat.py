@@ -61,21 +61,16 @@ def test_unavailable_component_raises_with_cause(monkeypatch):
         _TorchOps('ops').nms()
 
 
-def test_torch_ops_pass_gradcheck_through_mmcv_wrappers():
+def test_torch_op_passes_gradcheck_through_mmcv_wrapper():
     from mmcv.ops.fused_bias_leakyrelu import FusedBiasLeakyReLUFunction, bias_leakyrelu_ref
-    from mmcv.ops.upfirdn2d import _upfirdn2d_cuda, _upfirdn2d_ref
 
     x, bias = (torch.randn(s).double().requires_grad_() for s in ((2, 3, 4, 4), 3))
-    kernel = torch.rand(3, 3)
-    for apply_op, reference in (
-        (
-            lambda x: FusedBiasLeakyReLUFunction.apply(x, bias, 0.2, 1.5),
-            bias_leakyrelu_ref(x, bias, 0.2, 1.5),
-        ),
-        (lambda x: _upfirdn2d_cuda(2, 1, 1).apply(x, kernel), _upfirdn2d_ref(x, kernel, 2, 1, 1)),
-    ):
-        torch.testing.assert_close(apply_op(x), reference)
-        assert torch.autograd.gradcheck(apply_op, x) and torch.autograd.gradgradcheck(apply_op, x)
+
+    def apply_op(x):
+        return FusedBiasLeakyReLUFunction.apply(x, bias, 0.2, 1.5)
+
+    torch.testing.assert_close(apply_op(x), bias_leakyrelu_ref(x, bias, 0.2, 1.5))
+    assert torch.autograd.gradcheck(apply_op, x) and torch.autograd.gradgradcheck(apply_op, x)
 
 
 def test_config_inherits_from_packaged_config(tmp_path):

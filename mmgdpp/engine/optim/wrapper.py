@@ -96,6 +96,7 @@ class GuardedOptimWrapper(OptimWrapper):
                 self._rate_tensors[index].fill_(group['lr'])
                 self._copied_rates[index] = group['lr']
 
+    @torch.compiler.disable  # Dynamo cannot guard the hook wrapper, and the update is fused.
     def step(self, **kwargs: Any) -> None:
         """Apply the gradients. All ranks see the same average, so all skip or none does."""
         if get_world_size() > 1:

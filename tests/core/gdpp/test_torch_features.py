@@ -22,7 +22,7 @@ def compute_gradients(compiled=(), dtype=None, call_count=0):
     for name in compiled:
         modules[name].compile(backend='aot_eager')
     generator, features, regularizer = modules.values()
-    regularizer.auto_weight.calls = call_count
+    regularizer.weight.auto_weight.calls = call_count
     scaler = torch.amp.GradScaler('cpu', 256, enabled=dtype == torch.float16)
     gradients, weights = [], []
     for _ in range(4 if call_count else 3):
