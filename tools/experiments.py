@@ -32,12 +32,14 @@ class Table:
         columns: The metric key and the format specification of each column, by title.
         seeds: The training seeds.
         max_seconds: The training time of every run, or None for each config's number of steps.
+        start: A run that is trained first, with seed 0. Every row fine-tunes its final weights.
     """
 
     experiments: dict[str, Experiment]
     columns: dict[str, tuple[str, str]]
     seeds: tuple[int, ...] = (1, 2, 3)
     max_seconds: float | None = None
+    start: Experiment | None = None
 
 
 NO_GDPP: Options = {'default_hooks.gdpp': None}

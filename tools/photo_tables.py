@@ -19,6 +19,11 @@ TEST_METRIC: Options = {
 }
 # About 1,000 steps of DCGAN with GDPP at 32x32, on one CPU thread.
 TRAINING_SECONDS = 150
+# The baseline's settings, and a hook without options.
+DEFAULT_HOOK_OPTIONS: Options = {
+    'default_hooks.gdpp': {'_delete_': True, 'type': 'GDPPHook'},
+    'optim_wrapper.generator.optimizer.lr': 5e-4,
+}
 # Reaches 32x32 at step 375.
 SHORT_PGGAN_SCHEDULE: Options = {
     'model.nkimgs_per_scale': {'4': 1, '8': 2, '16': 3},
@@ -83,6 +88,16 @@ def build_augmentation_table(data: str) -> Table:
     return Table(rows, COLUMNS, (1,))
 
 
+def build_fine_tuning_table(start_data: str, start_step_count: int) -> Table:
+    """Return a baseline of ``start_data``, fine-tuned on all flowers without and with GDPP."""
+    options = override_photo_run(32)
+    rows = build_gdpp_rows(DCGAN_CONFIG, 'flowers64', options)
+    rows['Default hook'] = Experiment(DCGAN_CONFIG, options | DEFAULT_HOOK_OPTIONS, 'flowers64')
+    start_options = options | override_length(start_step_count)
+    start = Experiment(DCGAN_CONFIG, start_options, start_data, is_baseline=True)
+    return Table(rows, COLUMNS, (1,), TRAINING_SECONDS, start)
+
+
 PHOTO_TABLES = {
     'flowers': build_flowers_table(),
     'cifar10': build_equal_time_table(DCGAN_CONFIG, data='cifar10/train', seeds=(1, 2, 3)),
@@ -96,6 +111,8 @@ PHOTO_TABLES = {
     'flowers-stylegan2': build_equal_time_table('gdpp/stylegan2-gdpp_folder.py', {'width': 8}),
     'flowers-vae': build_equal_time_table('gdpp/vae-gdpp_folder.py'),
     'flowers-ldgan': build_equal_time_table('ldgan/ldgan-gdpp_folder.py'),
+    'repair': build_fine_tuning_table('flowers64_two', 12_000),
+    'converged': build_fine_tuning_table('flowers64', 20_000),
     'augmentation-500': build_augmentation_table('flowers500'),
     'augmentation-full': build_augmentation_table('flowers64'),
 }

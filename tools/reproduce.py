@@ -59,13 +59,17 @@ def format_table(table: Table, groups: list[RunGroup]) -> str:
 
 def reproduce_table(table: Table, output_directory: Path, data_directory: Path, jobs: int) -> str:
     """Train the missing runs, write all files, and return the Markdown table."""
+    configs = {
+        name: load_experiment(row, data_directory) for name, row in table.experiments.items()
+    }
+    if table.start:
+        start_directory = output_directory.with_name(f'{output_directory.name}-start')
+        start_config = load_experiment(table.start, data_directory)
+        compare({'start': start_config}, start_directory, [0], threads=1)
+        for config in configs.values():
+            config.load_from = str(start_directory / 'start/seed-0/final.pth')
     groups = compare(
-        {name: load_experiment(row, data_directory) for name, row in table.experiments.items()},
-        output_directory,
-        table.seeds,
-        jobs=jobs,
-        threads=1,
-        max_seconds=table.max_seconds,
+        configs, output_directory, table.seeds, jobs=jobs, threads=1, max_seconds=table.max_seconds
     ).groups
     results = {g.name: {run.seed: get_run_values(run) for run in g.runs} for g in groups}
     write_json(output_directory / 'results.json', results)

@@ -5,10 +5,12 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from helpers import ROOT
 from PIL import Image
 
 from mmgdpp.engine.config.resolution import resolve_config
+from mmgdpp.utils.checkpoint import read_checkpoint
 
 
 @pytest.fixture
@@ -54,3 +56,20 @@ def test_table_is_written_and_only_missing_runs_are_repeated(tables, reproduce, 
     deleted_path.unlink()
     assert reproduce.reproduce_table(table, tmp_path, tmp_path, jobs=1) == text
     assert deleted_path.exists() and kept_path.stat().st_mtime_ns == modification_time
+
+
+def test_rows_fine_tune_the_start_run(tables, reproduce, tmp_path):
+    options = tables.override_length(2) | {'default_hooks.snapshot': None}
+    start = tables.Experiment('gdpp/mlp-gdpp_ring.py', options)
+    frozen = tables.Experiment(start.config, options | {'optim_wrapper.generator.optimizer.lr': 0})
+    table = tables.Table({'A': frozen}, tables.MIXTURE_COLUMNS, (1,), start=start)
+    reproduce.reproduce_table(table, tmp_path / 'table', tmp_path, jobs=1)
+    expected, actual = (
+        {k: v for k, v in read_checkpoint(path)['state_dict'].items() if k.startswith('generator.')}
+        for path in (
+            tmp_path / 'table-start/start/seed-0/final.pth',
+            tmp_path / 'table/A/seed-1/final.pth',
+        )
+    )
+    assert expected
+    torch.testing.assert_close(actual, expected)
