@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -27,6 +28,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope='session', autouse=True)
 def use_temporary_cache(tmp_path_factory):
     os.environ['MMGDPP_CACHE'] = str(tmp_path_factory.mktemp('cache'))
+
+
+@pytest.fixture(scope='module', autouse=True)
+def freeze_surviving_objects():
+    """Exclude the imported libraries from later garbage collections, which each take a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -20,6 +20,7 @@ from tables import TABLES
 from mmgdpp import plugin
 from mmgdpp.apis.compare import compare
 from mmgdpp.apis.variants import build_baseline
+from mmgdpp.engine.config.resolution import set_data_root
 from mmgdpp.errors import InputError
 from mmgdpp.report.runs import Run, RunGroup
 from mmgdpp.report.statistics import format_mean_and_std
@@ -30,9 +31,10 @@ from mmgdpp.utils.fileio import write_json
 
 def load_experiment(experiment: Experiment, data_directory: Path) -> Config:
     """Load a row's config. The test uses the validation metrics, unless the row sets its own."""
-    data = None if experiment.data is None else str(data_directory / experiment.data)
     name = experiment.config if '::' in experiment.config else f'mmgdpp::{experiment.config}'
-    cfg = plugin.load_config(name, experiment.options, data)
+    cfg = plugin.load_config(name, experiment.options)
+    if experiment.data is not None:  # After the options, which may replace the datasets.
+        set_data_root(cfg, str(data_directory / experiment.data))
     if 'test_evaluator.metrics' not in experiment.options:
         cfg.update(test_dataloader=cfg.val_dataloader, test_evaluator=cfg.val_evaluator)
     return build_baseline(cfg) if experiment.is_baseline else cfg

@@ -101,7 +101,7 @@ def test_stylegan2_has_graphs_for_each_kind_of_step(options, expected_count, pho
     assert log.endswith('CUDA graphs: on') and replay_count == expected_count
 
 
-@pytest.mark.parametrize('family', ['SNGAN', 'SAGAN', 'BigGAN'])
+@pytest.mark.parametrize('family', ['SAGAN', 'BigGAN'])  # SNGAN is a SAGAN without attention.
 def test_upstream_conditional_model_is_replayed(family, tmp_path):
     options = {'train_cfg.max_iters': 7, 'model.discriminator_steps': 1, 'custom_hooks': []}
     for network in ('generator', 'discriminator'):

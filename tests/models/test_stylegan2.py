@@ -79,7 +79,8 @@ def test_mixed_styles_share_their_label():
 
 
 def test_conditional_model_trains_and_samples_a_class(photos, tmp_path):
-    cfg = build_stylegan2_config(photos, {'model.num_classes': 'auto'})
+    options = {'model.num_classes': 'auto', 'default_hooks.gdpp.features': 'auto'}
+    cfg = build_stylegan2_config(photos, options)
     plugin.train(cfg, tmp_path, max_iters=1)
     model = plugin.load_model(tmp_path / 'final.pth')
     first, second = (

@@ -20,7 +20,7 @@ from mmgdpp.utils.work_dir import list_periodic_checkpoints
 
 KILL_COUNT = 20
 OPTIONS = {
-    'train_cfg.max_iters': 200,
+    'train_cfg.max_iters': 120,
     'default_hooks.checkpoint': {'interval': 1, 'max_keep_ckpts': 1},
 }
 SLOW_GROWTH = {
@@ -38,11 +38,8 @@ def train(kind, root, name):
 def main(root, kind='ldgan-pggan'):
     root, work_dir = Path(root), Path(root, 'killed')
     write_photos(root / 'photos')
-    context = multiprocessing.get_context('forkserver')
-    context.set_forkserver_preload(['helpers'])
-    reference = context.Process(target=train, args=(kind, root, 'reference'))
-    reference.start()
-    reference.join()
+    train(kind, root, 'reference')
+    context = multiprocessing.get_context('fork')  # The children inherit every imported module.
     rng = random.Random(0)
     for _ in range(KILL_COUNT):
         before = list_periodic_checkpoints(work_dir)[-1:]

@@ -46,6 +46,8 @@ class AtomicCheckpointHook(CheckpointHook, TrainingHook):
     """
 
     def __init__(self, by_epoch: bool = False, **kwargs: Any) -> None:
+        if kwargs.get('save_best') is None:  # An inherited list of rules would raise TypeError.
+            kwargs.pop('rule', None)
         super().__init__(by_epoch=False, **kwargs)
         if self.published_keys or self.backend_args or self.file_client_args:
             raise InputError(

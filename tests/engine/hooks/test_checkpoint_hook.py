@@ -51,3 +51,9 @@ def test_best_value_is_not_ranked_against_other_validation_data(photos, tmp_path
     cfg.val_dataloader.dataset.data_root = str(photos / 'cats')
     plugin.train(cfg, tmp_path, resume=True, max_iters=3)
     assert [path.name for path in tmp_path.glob('best*')] == ['best_pixels-16_real_nums_iter_2.pth']
+
+
+def test_save_best_can_be_disabled_beside_inherited_rules(photos, tmp_path):
+    options = {'default_hooks.checkpoint': {'save_best': None, 'rule': ['less', 'greater']}}
+    train_model('dcgan', photos, tmp_path, options, max_iters=1)
+    assert (tmp_path / 'final.pth').exists() and not list(tmp_path.glob('best*'))

@@ -31,7 +31,8 @@ def test_amp_lowers_activation_precision_and_applies_updates(kind, amp, photos, 
             dtypes.add(output.dtype)
 
     with register_module_forward_hook(record_dtype):
-        runner = train_model(kind, photos, tmp_path, amp=amp, max_iters=24)
+        # float16 skips its first steps, until the loss scale is low enough.
+        runner = train_model(kind, photos, tmp_path, amp=amp, max_iters=24 if amp == 'fp16' else 8)
     assert dtypes == {torch.bfloat16 if amp == 'bf16' else torch.float16}
     last = runner.optimizers[-1]
     assert last.scaler.is_enabled() == (amp == 'fp16')

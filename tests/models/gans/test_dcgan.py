@@ -22,7 +22,9 @@ def test_generator_forward_pass_count(options, expected_pass_count, photos, tmp_
 
 def test_reuse_fakes_matches_upstream_updates_for_fixed_noise(photos, tmp_path, monkeypatch):
     noise = torch.randn(8, 8)
-    monkeypatch.setattr(dcgan.DCGAN, 'noise_fn', lambda *a, num_batches: noise[:num_batches])
+    monkeypatch.setattr(
+        dcgan.DCGAN, 'noise_fn', lambda self, given=None, num_batches=1: noise[:num_batches]
+    )
     actual, expected = (
         train_model(
             'dcgan', photos, tmp_path / str(reuse), {'reuse_fakes': reuse}, max_iters=3
