@@ -59,10 +59,10 @@ def test_image_example_moves_a_loaded_generator_to_new_data(monkeypatch, tmp_pat
     means = []
     for name, flags in (('red', []), ('blue', ['--load', 'red_run/generator.pt'])):
         Path(name, 'a').mkdir(parents=True)
-        for index, noise in enumerate(np.random.default_rng(0).integers(60, size=(8, 8, 8, 3))):
-            pixels = noise + np.array(ImageColor.getrgb(name)) * 0.7
+        for index, noise in enumerate(np.random.default_rng(0).integers(170, size=(16, 2, 2, 3))):
+            pixels = noise + np.array(ImageColor.getrgb(name)) / 3
             Image.fromarray(pixels.astype('u1')).save(f'{name}/a/{index}.png')
-        monkeypatch.setattr(sys, 'argv', ['', name, f'{name}_run', '--steps', '25', *flags])
+        monkeypatch.setattr(sys, 'argv', ['', name, f'{name}_run', '--steps', '30', *flags])
         runpy.run_path(str(EXAMPLES / 'gdpp_images.py'), run_name='__main__')
         means.append(np.load(f'{name}_run/samples.npy').mean((0, 1, 2)))
-    assert [mean.argmax() for mean in means] == [0, 2]
+    assert [mean.argmax() for mean in means] == [0, 2], means

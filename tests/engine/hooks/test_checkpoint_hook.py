@@ -2,6 +2,7 @@ import pytest
 from helpers import (
     add_validation,
     build_config,
+    train_model,
 )
 
 from mmgdpp import plugin
