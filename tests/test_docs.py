@@ -155,6 +155,7 @@ def test_tutorial_and_diagnosis_guide_run_in_order(tmp_path):
     assert 'gdpp' in gdpp and 'gdpp' not in baseline
 
     shutil.copytree(tmp_path / 'comparison/No-GDPP/seed-1', tmp_path / 'run')
+    (tmp_path / 'my_config.py').write_text(read_code_blocks(TUTORIAL, 'python')[0], 'utf-8')
     run_commands('\n'.join(read_code_blocks(DIAGNOSIS_GUIDE, 'bash')))
     assert 'gdpp_pretrained' in read_checkpoint(tmp_path / 'repaired/final.pth')
     before, after = ((tmp_path / name).read_text('utf-8') for name in ('before.html', 'after.html'))
