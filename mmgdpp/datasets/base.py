@@ -1,5 +1,6 @@
 """The batch type, the base class of mmgdpp's datasets, and batch reads from any dataset."""
 
+import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,18 @@ class Batch:
 
     @classmethod
     def stack(cls, items: Sequence['DataSample']) -> 'Batch':
-        """Stack the data samples that an MMagic pipeline produced, converting BGR to RGB."""
+        """Stack the data samples that an MMagic pipeline produced, converting BGR to RGB.
+
+        Raises:
+            InputError: The images differ in size.
+        """
+        expected_size = statistics.mode(item.gt_img.shape[1:] for item in items)
+        for item in items:
+            if (size := item.gt_img.shape[1:]) != expected_size:
+                raise InputError(
+                    f'{item.get("gt_path", "An image")} has size {list(size)} after its '
+                    f"dataset's pipeline, expected {list(expected_size)}. Resize the images."
+                )
         samples = torch.stack([item.gt_img for item in items])
         if str(items[0].get('gt_channel_order')).upper() != 'RGB':
             samples = swap_red_blue(samples)

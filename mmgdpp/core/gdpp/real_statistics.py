@@ -32,9 +32,10 @@ def accumulate_statistics(
         for index, rows in enumerate(stages):
             sums = {'real_moments': _sum_outer_products(rows)}
             if labels is not None:
-                means = rows.unflatten(0, (len(labels), -1)).mean(1)
+                # In float32, classes of one image would get an indefinite covariance.
+                means = rows.unflatten(0, (len(labels), -1)).mean(1).cpu().double()
                 sums['image_moments'] = _sum_outer_products(means)
-                sums['class_sums'] = sum_by_class(means.cpu().double(), labels.cpu(), class_count)
+                sums['class_sums'] = sum_by_class(means, labels.cpu(), class_count)
             for name, value in sums.items():
                 totals[name][index] = totals[name].get(index, 0) + value
     statistics = {name: list(values.values()) for name, values in totals.items()}
