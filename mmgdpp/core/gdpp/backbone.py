@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmgdpp.core.frozen_convolution import accelerate_convolutions
 from mmgdpp.core.timm_loader import load_timm_model
 from mmgdpp.errors import InputError, WeightsUnavailableError
 
@@ -54,6 +55,7 @@ class TimmBackbone(nn.Module):
         self.network: nn.Module = network
         if timm.models.is_model_in_modules(name.removeprefix('timm/'), ['resnet']):
             _fold_batch_norms(self.network.eval())
+        accelerate_convolutions(self.network)
         data_config = timm.data.resolve_model_data_config(self.network)
         self.mean = nn.Buffer(torch.tensor(data_config['mean'])[:, None, None])
         self.std = nn.Buffer(torch.tensor(data_config['std'])[:, None, None])
