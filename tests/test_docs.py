@@ -205,7 +205,7 @@ def test_generator_term_example_makes_samples_symmetric(photos, tmp_path, monkey
     assert 'symmetry' in read_checkpoint(tmp_path / 'term/final.pth')
 
 
-def test_changelog_and_citation_name_the_current_version():
+def test_changelog_and_citation_match_package_version():
     assert (
         re.findall(r'^## (.*)', (ROOT / 'CHANGELOG.md').read_text('utf-8'), re.M)[0] == __version__
     )

@@ -145,7 +145,7 @@ def test_stylegan2_penalty_gradients_on_cuda_match_cpu(photos):
 
 
 @pytest.mark.parametrize('family', ['DCGAN', 'LSGAN', 'SNGAN', 'SAGAN', 'BigGAN'])
-def test_upstream_config_is_graphed_after_an_unfused_run(family, tmp_path):
+def test_upstream_config_is_graphed_after_unfused_run(family, tmp_path):
     options = {
         f'optim_wrapper.{network}.accumulative_counts': 1
         for network in ('generator', 'discriminator')
@@ -169,7 +169,7 @@ with capture.use_side_stream():
 """
 
 
-def test_random_draws_work_after_an_invalidated_capture():
+def test_rng_is_usable_after_invalidated_capture():
     run_subprocess(sys.executable, '-c', INVALIDATED_CAPTURE)
 
 

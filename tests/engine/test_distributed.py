@@ -82,7 +82,7 @@ def test_ranks_draw_different_noise_and_hold_equal_state(kind, results):
     assert not find_mismatched_keys(results[0]['state', kind], results[1]['state', kind])
 
 
-def test_projected_model_and_its_class_kernel_are_equal_on_both_ranks(results):
+def test_projected_state_and_class_kernel_match_across_ranks(results):
     assert results[0]['projected'][1]['class_average'].any()
     assert not find_mismatched_keys(results[0]['projected'], results[1]['projected'])
 

@@ -67,7 +67,7 @@ def test_real_samples_raise_no_alarm(diagnose_points, class_size):
         ([150] * 6, 0.5, 'It varies less than the real points.'),
     ],
 )
-def test_summary_names_exactly_the_fault(diagnose_points, class_sizes, std, expected):
+def test_summary_reports_only_injected_fault(diagnose_points, class_sizes, std, expected):
     assert summarize_faults(diagnose_points(class_sizes, std), 'It', 'points') == expected
 
 

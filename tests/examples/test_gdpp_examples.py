@@ -42,7 +42,7 @@ def test_coverage_counts_modes(capsys):
     assert capsys.readouterr().out == 'modes: 5 of 8, high quality: 100%\n'
 
 
-def test_gdpp_finds_the_modes_that_the_same_gan_misses(monkeypatch, capsys):
+def test_gdpp_increases_mode_count(monkeypatch, capsys):
     monkeypatch.syspath_prepend(EXAMPLES)
     example, mode_counts = importlib.import_module('gdpp_ring'), []
     for ratio in (0, 1):
@@ -53,7 +53,7 @@ def test_gdpp_finds_the_modes_that_the_same_gan_misses(monkeypatch, capsys):
     assert mode_counts[0] < mode_counts[1] == 8
 
 
-def test_image_example_moves_a_loaded_generator_to_new_data(monkeypatch, tmp_path):
+def test_image_example_fine_tunes_loaded_generator(monkeypatch, tmp_path):
     monkeypatch.setattr('mmgdpp.core.frozen_network.TimmBackbone', lambda *_: nn.AvgPool2d(16))
     monkeypatch.chdir(tmp_path)
     means = []

@@ -69,7 +69,7 @@ def test_regularizer_intervals_count_updates(
         assert [step for step, log_vars in enumerate(logs) if name in log_vars] == expected
 
 
-def test_mixed_styles_share_their_label():
+def test_mixed_styles_use_equal_labels():
     model, inputs = build_small_model(num_classes=3), []
     model.generator.style_mapping.register_forward_pre_hook(lambda _, args: inputs.append(args[0]))
     model.generate_mixed_styles(None, 16)
@@ -78,7 +78,7 @@ def test_mixed_styles_share_their_label():
     assert torch.equal(first[:, 4:], second[:, 4:]) and (first[:, :4] != second[:, :4]).all()
 
 
-def test_conditional_model_trains_and_samples_a_class(photos, tmp_path):
+def test_conditional_samples_depend_on_label(photos, tmp_path):
     options = {'model.num_classes': 'auto', 'default_hooks.gdpp.features': 'auto'}
     cfg = build_stylegan2_config(photos, options)
     plugin.train(cfg, tmp_path, max_iters=1)
@@ -90,7 +90,7 @@ def test_conditional_model_trains_and_samples_a_class(photos, tmp_path):
     assert first.shape == (2, 3, 8, 8) and not torch.equal(first, second)
 
 
-def test_opencv_runs_the_exported_generator(tmp_path):
+def test_opencv_output_matches_generator(tmp_path):
     model = build_model('stylegan2')
     plugin.export_generator(model, tmp_path / 'g.onnx')
     network, noise = (

@@ -30,7 +30,7 @@ def test_rows_of_each_table_have_distinct_configs(tables, reproduce, tmp_path):
         assert len({repr(cfg.to_dict()) for cfg in configs}) == len(configs), name
 
 
-def test_baseline_row_has_the_configs_baseline_rate(tables, reproduce, tmp_path):
+def test_baseline_row_uses_baseline_learning_rate(tables, reproduce, tmp_path):
     rows = tables.TABLES['cifar10'].experiments.values()
     configs = [resolve_config(reproduce.load_experiment(row, tmp_path)) for row in rows]
     assert [bool(cfg.default_hooks.gdpp) for cfg in configs] == [False, True]
@@ -58,7 +58,7 @@ def test_table_is_written_and_only_missing_runs_are_repeated(tables, reproduce, 
     assert deleted_path.exists() and kept_path.stat().st_mtime_ns == modification_time
 
 
-def test_rows_fine_tune_the_start_run(tables, reproduce, tmp_path):
+def test_rows_load_start_checkpoint(tables, reproduce, tmp_path):
     options = tables.override_length(2) | {'default_hooks.snapshot': None}
     start = tables.Experiment('gdpp/mlp-gdpp_ring.py', options)
     frozen = tables.Experiment(start.config, options | {'optim_wrapper.generator.optimizer.lr': 0})

@@ -102,7 +102,7 @@ def test_diagnosis_needs_no_mmagic(photos, tmp_path):
     assert output.count('this command needs MMagic') == 2
 
 
-def test_requirements_without_mmagic_match_the_package():
+def test_eval_requirements_match_package_dependencies():
     lines = (ROOT / 'requirements-eval.txt').read_text().splitlines()
     dependencies = tomllib.loads((ROOT / 'pyproject.toml').read_text())['project']['dependencies']
     extra = {line for line in lines if not line.startswith('#')} - set(dependencies)

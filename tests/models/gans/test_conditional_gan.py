@@ -32,7 +32,7 @@ def test_conditional_model_learns_classes_and_excludes_negatives(photos, tmp_pat
 
 
 @pytest.mark.parametrize(('statistics', 'step_count'), [(True, 150), ('auto', 300)])
-def test_single_generated_class_keeps_its_color(statistics, step_count, photos, tmp_path):
+def test_single_generated_class_preserves_mean_color(statistics, step_count, photos, tmp_path):
     """With statistics of its own, the generated batch takes the mean color of all classes."""
     options = FAST_OPTIONS | {
         'model.generated_classes': ['dogs'],
@@ -69,7 +69,7 @@ def test_missing_labels_raise_before_training(tmp_path, tmp_path_factory):
         train_model('ldgan-cond', tmp_path, tmp_path_factory.mktemp('run'))
 
 
-def test_number_names_the_same_directory_in_config_and_label(tmp_path):
+def test_numeric_class_name_resolves_equally_in_config_and_label(tmp_path):
     for name in ('1', '10', '2'):
         (tmp_path / 'data' / name).mkdir(parents=True)
         for index in range(3):

@@ -151,13 +151,13 @@ def test_conditional_discriminator_raises_input_error():
         MODELS.build(model)
 
 
-def test_average_copies_the_generator_until_start_iter(photos, tmp_path):
+def test_ema_equals_generator_before_start_iter(photos, tmp_path):
     options = {'model.ema_config': {'_delete_': True, 'start_iter': 100}}
     model = train_model('ldgan', photos, tmp_path, options, max_iters=3).model
     average = dict(model.generator_ema.module.named_parameters())
     torch.testing.assert_close(average, dict(model.generator.named_parameters()))
 
 
-def test_option_without_effect_does_not_prevent_building_a_stored_model(photos):
+def test_stored_model_builds_with_ignored_option(photos):
     cfg = resolve_config(build_config('ldgan', photos, {'model.transition_kimgs': 1}))
     assert MODELS.build(cfg.model).growth_schedule is None

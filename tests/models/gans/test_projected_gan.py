@@ -40,7 +40,7 @@ def test_frozen_network_runs_once_for_each_batch(options, expected_count, photos
     assert batch_sizes.count(7) == 3 * expected_count
 
 
-def test_gray_rectangles_are_sampled_without_the_frozen_network(photos, tmp_path):
+def test_gray_rectangle_sampling_skips_frozen_network(photos, tmp_path):
     weights = tmp_path / 'weights.safetensors'
     save_file(timm.create_model('test_resnet').state_dict(), weights)
     options = {
@@ -58,7 +58,7 @@ def test_gray_rectangles_are_sampled_without_the_frozen_network(photos, tmp_path
     assert Sampler(plugin.load_model(tmp_path / 'run/final.pth')).shape == (1, 12, 20)
 
 
-def test_larger_size_starts_from_the_shared_layers(photos, tmp_path):
+def test_larger_size_loads_shared_layers(photos, tmp_path):
     plugin.train(build_config(photos), tmp_path / 'small', max_iters=2)
     options = {
         'size': 32,
