@@ -7,6 +7,7 @@ from typing import Any
 from mmagic.registry import DATASETS
 
 from mmgdpp.datasets.base import BatchDataset
+from mmgdpp.utils.components import find_class, has_subclass_type
 
 
 def get_dataset_roots(dataset_cfg: Mapping[str, Any]) -> list[Path]:
@@ -22,11 +23,8 @@ def get_dataset_roots(dataset_cfg: Mapping[str, Any]) -> list[Path]:
         return get_dataset_roots(dataset_cfg['dataset'])
     if 'datasets' in dataset_cfg:
         return [root for cfg in dataset_cfg['datasets'] for root in get_dataset_roots(cfg)]
-    dataset_type = dataset_cfg.get('type')
-    if isinstance(dataset_type, str):
-        dataset_type = DATASETS.get(dataset_type)
-    if isinstance(dataset_type, type) and issubclass(dataset_type, BatchDataset):
-        return dataset_type.get_roots(dataset_cfg)
+    if has_subclass_type(dataset_cfg, DATASETS, BatchDataset):
+        return find_class(dataset_cfg, DATASETS).get_roots(dataset_cfg)
     if 'data_roots' in dataset_cfg:
         return [Path(root).expanduser() for root in dataset_cfg['data_roots'].values() if root]
     data_root, prefixes = dataset_cfg.get('data_root') or '', dataset_cfg.get('data_prefix') or ''

@@ -6,6 +6,7 @@ from mmengine import Config
 from mmgdpp.datasets.base import AnyDataset, BatchDataset, get_labels
 from mmgdpp.engine.loops import requires_mmengine_dataloader
 from mmgdpp.models import BatchPreprocessor
+from mmgdpp.utils.components import has_subclass_type
 from mmgdpp.utils.nested import get_nested
 
 _KEY = 'train_cfg.class_balanced'
@@ -41,8 +42,9 @@ def _can_balance(cfg: Config, dataset: AnyDataset) -> bool:
     loader = cfg.train_dataloader
     if requires_mmengine_dataloader(loader) or not loader.sampler.get('shuffle', True):
         return False
-    if isinstance(dataset, BatchDataset):
-        preprocessor_class = MODELS.get(get_nested(cfg.model, 'data_preprocessor.type', ''))
-        if not issubclass(preprocessor_class or object, BatchPreprocessor):
-            return False
+    preprocessor = cfg.model.get('data_preprocessor')
+    if isinstance(dataset, BatchDataset) and not has_subclass_type(
+        preprocessor, MODELS, BatchPreprocessor
+    ):
+        return False
     return get_labels(dataset) is not None

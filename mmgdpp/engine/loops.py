@@ -35,6 +35,7 @@ from mmgdpp.errors import DivergedError, InputError
 from mmgdpp.models import BatchPreprocessor
 from mmgdpp.models.gans.progressive_gan import ProgressiveGrowth
 from mmgdpp.models.sampling import Sampler
+from mmgdpp.utils.components import find_class
 from mmgdpp.utils.seeding import set_stream_seed
 
 # A batch of mmgdpp's or MMagic's datasets, or the error that loading it raised.
@@ -310,7 +311,7 @@ class ResumableLoop(IterBasedTrainLoop):
 
 def requires_mmengine_dataloader(dataloader: dict) -> bool:
     """Return whether the config has a sampler or collation that ``stream_batches`` lacks."""
-    sampler_class = DATA_SAMPLERS.get(dataloader['sampler']['type'])
+    sampler_class = find_class(dataloader['sampler'], DATA_SAMPLERS)
     return sampler_class not in (DefaultSampler, InfiniteSampler) or any(
         key in dataloader for key in ('batch_sampler', 'collate_fn', 'worker_init_fn')
     )

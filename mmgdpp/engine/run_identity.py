@@ -6,9 +6,7 @@ from mmagic.registry import HOOKS
 from mmengine import Config
 from mmengine.hooks import CheckpointHook
 
-from mmgdpp.datasets import (
-    compare_fingerprint,
-)
+from mmgdpp.datasets import compare_fingerprint
 from mmgdpp.datasets.base import AnyDataset, list_class_names
 from mmgdpp.datasets.fingerprint import Fingerprint
 from mmgdpp.datasets.roots import get_dataset_roots
@@ -17,6 +15,7 @@ from mmgdpp.engine.config.resolution import iter_dataset_configs
 from mmgdpp.engine.resume_plan import ResumePlan
 from mmgdpp.errors import InputError
 from mmgdpp.utils.checkpoint import read_checkpoint, to_serializable
+from mmgdpp.utils.components import has_subclass_type
 from mmgdpp.utils.local_paths import restore_paths
 from mmgdpp.utils.nested import get_nested
 from mmgdpp.utils.outputs import check_output_path
@@ -125,9 +124,7 @@ def plan_resume(cfg: Config, path: Path, checkpoint: dict, dataset: AnyDataset) 
 def _locate_checkpoints(cfg: Config) -> tuple[Path, str]:
     """Return the directory and the file name template of a resolved config's checkpoints."""
     for hook in (*cfg.default_hooks.values(), *(cfg.get('custom_hooks') or ())):
-        kind = get_nested(hook, 'type')
-        hook_class = HOOKS.get(kind) if isinstance(kind, str) else kind
-        if isinstance(hook_class, type) and issubclass(hook_class, CheckpointHook):
+        if has_subclass_type(hook, HOOKS, CheckpointHook):
             directory = get_checkpoint_directory(cfg.work_dir, hook.get('out_dir'))
             return directory, hook.get('filename_tmpl') or PERIODIC_TEMPLATE
     return Path(cfg.work_dir), PERIODIC_TEMPLATE

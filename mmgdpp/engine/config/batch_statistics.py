@@ -4,6 +4,7 @@ from mmagic.registry import MODELS
 
 from mmgdpp.engine.config.class_names import needs_class_names
 from mmgdpp.models.gans.ldgan import LDGAN
+from mmgdpp.utils.components import has_subclass_type
 from mmgdpp.utils.nested import get_nested
 
 _KEY = 'shared_batch_norm'
@@ -16,7 +17,7 @@ def resolve_batch_statistics(model_cfg: dict, checkpoint: dict | None) -> None:
         model_cfg: The resolved config of the model.
         checkpoint: That of the resumed run, or None. Its config gets the value too, if it has none.
     """
-    if not (needs_class_names(model_cfg) and issubclass(MODELS.get(model_cfg['type']), LDGAN)):
+    if not (needs_class_names(model_cfg) and has_subclass_type(model_cfg, MODELS, LDGAN)):
         return
     value: bool | str = 'matched'
     if checkpoint and (stored_model := get_nested(checkpoint, 'config.model')):

@@ -8,14 +8,14 @@ from mmgdpp.datasets.base import list_class_names
 from mmgdpp.errors import InputError
 from mmgdpp.models.conditioning import name_generated_classes
 from mmgdpp.models.gans.conditional_gan import OptionallyConditionalGAN
+from mmgdpp.utils.components import has_subclass_type
 
 
 def needs_class_names(model_cfg: dict) -> bool:
     """Return whether the config is of a conditional model that stores class names."""
     if model_cfg.get('num_classes') is None:
         return False
-    model_class = MODELS.get(model_cfg['type'])
-    return isinstance(model_class, type) and issubclass(model_class, OptionallyConditionalGAN)
+    return has_subclass_type(model_cfg, MODELS, OptionallyConditionalGAN)
 
 
 def add_class_names(model_cfg: dict, dataset: Dataset) -> None:

@@ -8,6 +8,7 @@ from mmagic.registry import DATASETS, MODELS
 from mmgdpp.datasets import BatchDataset
 from mmgdpp.models import VAE, PointPreprocessor
 from mmgdpp.models.archs import ProjectedDiscriminator
+from mmgdpp.utils.components import find_class, has_subclass_type
 from mmgdpp.utils.nested import get_nested
 
 DEFAULT_NETWORK = 'resnet18.tv_in1k'
@@ -34,9 +35,9 @@ def choose_features(hook: Mapping[str, Any], config: Mapping[str, Any]) -> dict[
     has_fixed_weight = hook.get('weight', 'auto') != 'auto'  # It suits one term's scale only.
     if not pretrained and (has_own_options or has_fixed_weight or not _has_photographs(config)):
         return {'features': 'discriminator'}
-    is_shared = _is_subclass(model.get('discriminator'), ProjectedDiscriminator)
+    is_shared = has_subclass_type(model.get('discriminator'), MODELS, ProjectedDiscriminator)
     has_weight = has_fixed_weight or 'ratio' in hook or pretrained.keys() & {'ratio', 'weight'}
-    if (is_shared or _is_subclass(model, VAE)) and not has_weight:
+    if (is_shared or has_subclass_type(model, MODELS, VAE)) and not has_weight:
         pretrained['ratio'] = _LOW_RATIO
     if not is_shared:
         input_size = min(max(_find_image_side(model), _MIN_INPUT_SIZE), _MAX_INPUT_SIZE)
@@ -78,20 +79,13 @@ def _iter_gdpp_hooks(config: Mapping[str, Any]) -> Iterator[dict]:
     return (hook for hook in hooks if isinstance(hook, dict) and hook.get('type') == 'GDPPHook')
 
 
-def _is_subclass(component: object, base: type) -> bool:
-    kind = get_nested(component, 'type')
-    cls = MODELS.get(kind) if isinstance(kind, str) else kind
-    return isinstance(cls, type) and issubclass(cls, base)
-
-
 def _has_photographs(config: Mapping[str, Any]) -> bool:
-    if _is_subclass(get_nested(config, 'model.data_preprocessor'), PointPreprocessor):
+    if has_subclass_type(get_nested(config, 'model.data_preprocessor'), MODELS, PointPreprocessor):
         return False
     channels = get_nested(config, 'model.generator.out_channels', 3)
-    kind = get_nested(config, 'train_dataloader.dataset.type')
-    dataset_class = DATASETS.get(kind) if isinstance(kind, str) else kind
-    if isinstance(dataset_class, type) and issubclass(dataset_class, BatchDataset):
-        return dataset_class.has_photographs and channels in (1, 3)
+    dataset = get_nested(config, 'train_dataloader.dataset')
+    if has_subclass_type(dataset, DATASETS, BatchDataset):
+        return find_class(dataset, DATASETS).has_photographs and channels in (1, 3)
     return channels == 3  # MMagic's gray GAN configs are those of MNIST.
 
 

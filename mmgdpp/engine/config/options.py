@@ -13,6 +13,7 @@ from mmgdpp.engine.config.signatures import (
     read_signature,
 )
 from mmgdpp.errors import InputError
+from mmgdpp.utils.components import find_class
 from mmgdpp.utils.linked_settings import is_reference
 
 
@@ -70,7 +71,7 @@ def check_component(
             raise_unknown_key(f'{key}.{near[0]}', ['type'])
         raise InputError(f'{key}.type must name a registered class, got {kind!r}.')
     try:
-        target = node.get(kind) if isinstance(kind, str) else kind
+        target = find_class({'type': kind}, node)
     except ImportError as error:
         raise InputError(f'{key}.type={kind!r} cannot be imported: {error}') from error
     if not callable(target):

@@ -7,6 +7,7 @@ from torch import nn
 
 from mmgdpp.core.network_traits import GRADIENT_PENALTY, PATH_LENGTH, R1, get_traits
 from mmgdpp.errors import InputError
+from mmgdpp.utils.components import find_class
 
 _PENALTY_BY_LOSS_OPTION = {
     **dict.fromkeys(('gp_loss_weight', 'gp_norm_mode'), GRADIENT_PENALTY),
@@ -26,7 +27,7 @@ def check_networks_take_no_labels(generator: dict, discriminator: dict | nn.Modu
         for name, network in (('generator', generator), ('discriminator', discriminator))
         if isinstance(network, Mapping) and network.get('num_classes')
     ]
-    option = get_traits(MODELS.get(generator['type'])).label_option
+    option = get_traits(find_class(generator, MODELS)).label_option
     if option and generator.get(option, True):
         keys.append(f'model.generator.{option}')
     if keys:
