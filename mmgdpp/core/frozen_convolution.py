@@ -45,14 +45,13 @@ def _choose_form(conv: nn.Conv2d) -> type['_CpuForm'] | None:
 
 
 class _CpuForm:
-    """Calls ``convolve`` for float32 CPU maps of whole tiles, and otherwise the module."""
+    """Calls ``convolve`` for float32 maps on a CPU, and otherwise the module."""
 
     def __init__(self, conv: nn.Conv2d) -> None:
         self.conv = conv
 
     def __call__(self, maps: Tensor) -> Tensor:
-        is_float32 = maps.dtype == torch.float32 and not torch.is_autocast_enabled('cpu')
-        if maps.is_cpu and is_float32 and not any(side % _OUTPUT_TILE for side in maps.shape[2:]):
+        if maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_enabled('cpu'):
             return self.convolve(maps)
         return nn.Conv2d.forward(self.conv, maps)
 
@@ -68,7 +67,8 @@ class _UnshuffledStem(_CpuForm):
 
     def convolve(self, maps: Tensor) -> Tensor:
         kernel = F.pixel_unshuffle(F.pad(self.conv.weight, (1, 0, 1, 0)), 2)
-        return F.conv2d(F.pixel_unshuffle(F.pad(maps, (4, 2, 4, 2)), 2), kernel, self.conv.bias)
+        padded = F.pad(maps, (4, 2 + maps.shape[3] % 2, 4, 2 + maps.shape[2] % 2))
+        return F.conv2d(F.pixel_unshuffle(padded, 2), kernel, self.conv.bias)
 
 
 class _WinogradForm(_CpuForm):
@@ -86,6 +86,10 @@ class _WinogradForm(_CpuForm):
         ]
 
     def convolve(self, maps: Tensor) -> Tensor:
+        height, width = maps.shape[2:]
+        if height % _OUTPUT_TILE or width % _OUTPUT_TILE:
+            padded = F.pad(maps, (0, -width % _OUTPUT_TILE, 0, -height % _OUTPUT_TILE))
+            return self.convolve(padded)[:, :, :height, :width].clone()
         outputs = _WinogradConvolution.apply(maps, *self._kernels)
         return outputs if self.conv.bias is None else outputs.add_(self.conv.bias[:, None, None])
 

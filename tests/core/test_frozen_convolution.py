@@ -11,7 +11,7 @@ from mmgdpp.core.frozen_convolution import accelerate_convolutions
 
 # Input channels, output channels, kernel size, stride and padding.
 WIDE, STEM, STRIDED = (128, 96, 3, 1, 1), (3, 8, 7, 2, 3), (128, 8, 3, 2, 1)
-SIDES = st.sampled_from([4, 7, 8, 12])
+SIDES = st.integers(1, 12)
 
 
 def build_pair(geometry, bias=True):
@@ -20,7 +20,7 @@ def build_pair(geometry, bias=True):
     return reference, accelerated
 
 
-@settings(max_examples=15)
+@settings(max_examples=25)
 @given(st.sampled_from([WIDE, STEM, STRIDED]), SIDES, SIDES, st.booleans())
 def test_output_and_two_derivatives_match_torch(geometry, height, width, bias):
     maps = torch.randn(2, geometry[0], height, width, requires_grad=True)

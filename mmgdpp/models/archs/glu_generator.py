@@ -25,23 +25,18 @@ ImageSize = Annotated[
 
 
 class UpsamplingConv2d(nn.ConvTranspose2d):
-    """Nearest-neighbor upsampling by 2 and a 3x3 convolution, in 4/9 of the operations.
+    """Nearest-neighbor upsampling by 2 and a 3x3 convolution, in a quarter of the operations.
 
-    It runs as a 4x4 transposed convolution whose taps are sums of the 3x3 weights. Unlike free
-    taps, those draw no checkerboard.
+    That upsampling inserts zeros and applies a 2x2 box filter, which commutes with the
+    convolution. Without the filter, a transposed convolution would draw a checkerboard.
     """
 
-    tap_sums: Tensor
-
     def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__(in_channels, out_channels, 3, bias=False)
-        sums = F.pad(torch.eye(3), (0, 0, 0, 1)) + F.pad(torch.eye(3), (0, 0, 1, 0))
-        self.register_buffer('tap_sums', torch.kron(sums, sums), persistent=False)
+        super().__init__(in_channels, out_channels, 3, stride=2, bias=False)
 
     def forward(self, maps: Tensor, output_size: list[int] | None = None) -> Tensor:
         """Map ``[B, C, H, W]`` to ``[B, C', 2H, 2W]``."""
-        kernel = self.tap_sums @ self.weight.movedim(1, -1).flatten(1, 2)
-        return F.conv_transpose2d(maps, kernel.unflatten(1, (4, 4)).movedim(-1, 1), None, 2, 1)
+        return F.avg_pool2d(super().forward(maps), 2, stride=1, divisor_override=1)
 
 
 class GLUBlock(nn.Module):
