@@ -15,12 +15,14 @@ class Experiment:
         options: Overrides, as for ``--cfg-options``.
         data: The dataset's directory under ``--data``, or None if it reads no files.
         is_baseline: Whether to remove GDPP, and apply the config's ``baseline`` overrides.
+        test_data: The directory that the test reads, if it is not ``data``.
     """
 
     config: str
     options: Options = field(default_factory=dict)
     data: str | None = None
     is_baseline: bool = False
+    test_data: str | None = None
 
 
 @dataclass(frozen=True)

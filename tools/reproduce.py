@@ -37,6 +37,8 @@ def load_experiment(experiment: Experiment, data_directory: Path) -> Config:
         set_data_root(cfg, str(data_directory / experiment.data))
     if 'test_evaluator.metrics' not in experiment.options:
         cfg.update(test_dataloader=cfg.val_dataloader, test_evaluator=cfg.val_evaluator)
+    if experiment.test_data:
+        cfg.test_dataloader.dataset.data_root = str(data_directory / experiment.test_data)
     return build_baseline(cfg) if experiment.is_baseline else cfg
 
 

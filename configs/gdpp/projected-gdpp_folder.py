@@ -8,7 +8,11 @@ model = dict(
     # In RGB order, GDPP can reuse the discriminator's pass of the frozen network.
     data_preprocessor=dict(type='BatchPreprocessor', output_channel_order='RGB', flip=False),
     generator=dict(
-        type='GLUGenerator', size='${size}', width='${width}', out_channels='${channels}'
+        type='GLUGenerator',
+        size='${size}',
+        width='${width}',
+        out_channels='${channels}',
+        num_clusters=16,
     ),
     discriminator=dict(
         type='ProjectedDiscriminator',

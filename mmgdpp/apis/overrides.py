@@ -29,7 +29,7 @@ def apply_overrides(cfg: Config, options: Mapping[str, Any]) -> None:
         _check_removed_hook(cfg, key, value)
     unlink_keys(cfg, values)
     for key, value in options.items():
-        _remove_none_parents(cfg, key, isinstance(value, dict))
+        _remove_replaced_values(cfg, key, isinstance(value, dict))
         try:
             cfg.merge_from_dict({key: copy.deepcopy(value)})  # Merging pops its _delete_ keys.
         except (AttributeError, KeyError, TypeError) as error:
@@ -76,12 +76,13 @@ def _find_keys_named(cfg: Config, name: str) -> list[str]:
     return sorted({'.'.join(p[: p.index(name, 1) + 1]) for p in paths if name in p[1:]})
 
 
-def _remove_none_parents(cfg: Config, key: str, is_dict: bool) -> None:
-    """Let an override put a dict where the config has None, which MMEngine's merge rejects."""
+def _remove_replaced_values(cfg: Config, key: str, is_dict: bool) -> None:
+    """Let an override put a dict in place of None or a name, which MMEngine's merge rejects."""
     node: Any = cfg._cfg_dict
-    for name in key.split('.')[: None if is_dict else -1]:
+    names = key.split('.')
+    for depth, name in enumerate(names if is_dict else names[:-1], 1):
         if not isinstance(node, dict) or name not in node:
             return
-        if node[name] is None:
+        if node[name] is None or (depth == len(names) and isinstance(node[name], str)):
             del node[name]
         node = node.get(name)

@@ -7,6 +7,7 @@ from mmagic.models.base_models import BaseConditionalGAN
 from torch import nn
 
 from mmgdpp.errors import InputError
+from mmgdpp.utils.model_wrappers import unwrap_module
 
 
 @runtime_checkable
@@ -44,6 +45,11 @@ def get_class_count(model: nn.Module) -> int:
     if isinstance(model, BaseConditionalGAN):
         return model.num_classes or 0
     return len(get_class_names(model))
+
+
+def get_cluster_count(model: nn.Module) -> int:
+    """Return the generator's ``num_clusters``; 0 if its noise selects no cluster."""
+    return getattr(unwrap_module(model.generator), 'num_clusters', 0)
 
 
 def get_class_index(label: int | str, class_names: Sequence[str]) -> int:

@@ -33,9 +33,9 @@ def check_labels(labels: object, images: Tensor, class_count: int) -> Tensor:
     )
     if not is_valid:
         raise InputError(
-            f'With num_classes={class_count}, GDPP requires one integer label from 0 to '
+            f'With {class_count} classes or clusters, GDPP requires one integer label from 0 to '
             f'{class_count - 1} for each of the {len(images)} images, got {labels!r:.200}. Give '
-            'fit (images, labels) batches, and each call `labels`.'
+            'each call `labels`, and with num_classes, give fit (images, labels) batches.'
         )
     return torch.as_tensor(labels).to(images.device, torch.long)
 

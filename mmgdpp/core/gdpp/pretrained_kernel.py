@@ -44,6 +44,7 @@ class PretrainedKernel:
             ``FrozenNetwork`` to share.
         distributed: Whether to average the moments over all ranks.
         num_classes: The number of classes, or 0 for unlabeled images. See ``class_means``.
+        num_clusters: For unlabeled images, the number of ``clusters`` that serve as classes.
         max_samples: The number of images per batch and rank that pass through the network.
         epsilon: The ridge of the network's moments. Directions with less variance have little
             influence.
@@ -55,6 +56,7 @@ class PretrainedKernel:
         **network_options: As for ``FrozenNetwork``.
 
     Attributes:
+        num_classes: The number of classes or clusters.
         statistics: The real data's statistics; empty before ``set_statistics``.
         average: The generated moments of all stages and their total weight, as one vector that
             is updated in place.
@@ -72,6 +74,7 @@ class PretrainedKernel:
         features: str | nn.Module,
         distributed: bool = True,
         num_classes: NonNegativeInt = 0,
+        num_clusters: NonNegativeInt = 0,
         max_samples: PositiveInt = 16,
         epsilon: Annotated[float, require_number(1e-3, 1e3)] = 0.1,  # float32 sets the minimum.
         decay: Annotated[float, require_number(0, 0.9999)] = 0.9,
@@ -83,6 +86,8 @@ class PretrainedKernel:
         check_pretrained_options(network_options)
         if not isinstance(pixel_stages, bool):
             raise InputError(f'GDPP: `pixel_stages` must be True or False, got {pixel_stages!r}.')
+        if num_classes and num_clusters:
+            raise InputError('GDPP: `num_clusters` is for unlabeled images. Remove `num_classes`.')
         if not isinstance(features, FrozenNetwork):
             features = FrozenNetwork(features, **network_options)
         elif network_options:
@@ -92,7 +97,8 @@ class PretrainedKernel:
             )
         self.network = features
         self.network.load()
-        self.distributed, self.num_classes, self.max_samples = distributed, num_classes, max_samples
+        self.num_classes, self.is_clustered = num_classes or num_clusters, num_clusters > 0
+        self.distributed, self.max_samples = distributed, max_samples
         self.epsilon, self.decay, self.batch_weight = epsilon, decay, batch_weight
         self.pixel_stages, self.class_weight = pixel_stages, class_weight
         self.statistics: RealStatistics = {}
@@ -100,7 +106,8 @@ class PretrainedKernel:
 
     def fit(self, real_batches: Iterable[object]) -> None:
         """Check a user's real batches, and set the target to their statistics."""
-        statistics = self.compute_statistics(check_real_batches(real_batches, self.num_classes))
+        batches = check_real_batches(real_batches, 0 if self.is_clustered else self.num_classes)
+        statistics = self.compute_statistics(batches, is_sharded=self.distributed)
         assert self.network.device
         self.set_statistics(statistics, self.network.device)
 
@@ -118,7 +125,9 @@ class PretrainedKernel:
         if self.num_classes:
             labels = check_labels(labels, fake, self.num_classes)
         elif labels is not None:
-            raise InputError('GDPPRegularizer takes `labels` only if `num_classes` is set.')
+            raise InputError(
+                'GDPPRegularizer takes `labels` only if `num_classes` or `num_clusters` is set.'
+            )
         if not self._targets or self.average.device != fake.device:
             self.prepare_targets(fake)
         kernel = self
@@ -128,11 +137,16 @@ class PretrainedKernel:
         return {'pretrained': kernel.compute_loss(fake, labels)}
 
     @torch.no_grad()
-    def compute_statistics(self, batches: Iterable[tuple[Tensor, Tensor | None]]) -> RealStatistics:
+    def compute_statistics(
+        self, batches: Iterable[tuple[Tensor, Tensor | None]], is_sharded: bool = False
+    ) -> RealStatistics:
         """Compute the statistics of batches of real images in [-1, 1] and their labels."""
         with torch.autocast('cpu', enabled=False), torch.autocast('cuda', enabled=False):
-            stages = ((self._extract_stages(images), labels) for images, labels in batches)
-            return accumulate_statistics(stages, self.num_classes)
+            stages = (
+                ([rows.unflatten(0, (len(x), -1)) for rows in self._extract_stages(x)], labels)
+                for x, labels in batches
+            )
+            return accumulate_statistics(stages, self.num_classes, is_sharded)
 
     def set_statistics(self, statistics: RealStatistics, device: torch.device) -> None:
         """Set the target to the result of ``compute_statistics``, and reset the moving averages.
@@ -242,7 +256,7 @@ class PretrainedKernel:
 def check_pretrained_options(names: Iterable[str]) -> None:
     """Raise ``InputError`` unless ``names`` are options of the term on pretrained features."""
     parameters = [
-        *list(inspect.signature(PretrainedKernel).parameters)[3:-1],
+        *list(inspect.signature(PretrainedKernel).parameters)[4:-1],
         *list(inspect.signature(FrozenNetwork).parameters)[1:],
     ]
     valid_names = ['weight', 'ratio', *parameters]

@@ -28,7 +28,7 @@ class GDPPRegularizer(nn.Module):
         features: A timm model name, or a module that maps images in [0, 1] to ``[B, D]``,
             ``[B, D, H, W]`` or a list of those. The module is copied.
         **options: ``form`` and its options, as for ``gdpp_loss``. With ``features``, the options
-            of ``PretrainedKernel`` instead, among them ``num_classes``.
+            of ``PretrainedKernel`` instead, such as ``num_classes`` or ``num_clusters``.
 
     Attributes:
         log_vars: Detached scalars of the latest call: ``loss_gdpp``, each unweighted term as
@@ -102,7 +102,7 @@ class GDPPRegularizer(nn.Module):
             main_loss: The generator's scalar loss without GDPP. Required by ``weight='auto'``.
             parameters: The generator's parameters. Required by ``weight='auto'``.
             scaler: The gradient scaler of float16 training.
-            labels: With ``num_classes``, the class of each generated image, ``[B]``.
+            labels: The class or cluster that each generated image was conditioned on, ``[B]``.
 
         Returns:
             A scalar to add to ``main_loss``.

@@ -39,8 +39,9 @@ class PretrainedTerm(GeneratorTerm):
         self._digest = ''  # Identifies those images and their features.
 
     def describe(self) -> str:
-        classes = f', with {self.kernel.num_classes} class means' if self.kernel.num_classes else ''
-        return f'logdet on {self.kernel.network.describe()}{classes}'
+        count, kind = self.kernel.num_classes, 'cluster' if self.kernel.is_clustered else 'class'
+        means = f', with {count} {kind} means' if count else ''
+        return f'logdet on {self.kernel.network.describe()}{means}'
 
     def prepare_step(self) -> None:
         """Fit the real statistics before the first step, and at each scale of a growing model."""
@@ -53,7 +54,9 @@ class PretrainedTerm(GeneratorTerm):
     def compute_loss(self, step: GeneratorStep) -> Tensor:
         is_vae = isinstance(step.model, VAE)
         images = step.model.sample_prior(len(step.real_images)) if is_vae else step.fake_images
-        labels = step.fake_labels if self.kernel.num_classes else None
+        labels = None
+        if self.kernel.num_classes:
+            labels = step.fake_clusters if self.kernel.is_clustered else step.fake_labels
         loss = self.kernel.compute_loss(step.convert_to_rgb(images), labels, step.get_feature_maps)
         step.log_vars[self.name] = loss.detach()
         return loss
@@ -77,7 +80,8 @@ class PretrainedTerm(GeneratorTerm):
         model, kernel = self._model, self.kernel
         classes = get_generated_classes(model) or range(kernel.num_classes)
         flip = getattr(model.data_preprocessor, 'flip', False)
-        images = RealImages(self._dataset, size, flip, classes if kernel.num_classes else ())
+        has_labels = kernel.num_classes and not kernel.is_clustered
+        images = RealImages(self._dataset, size, flip, classes if has_labels else ())
         digest = images.compute_digest(kernel)
         if digest != self._digest:
             kernel.set_statistics(

@@ -48,6 +48,8 @@ class RealImages:
         network_digest = kernel.network.compute_digest()
         settings = (_CACHE_VERSION, self.size, self.flip, network_digest, kernel.pixel_stages)
         digest = hashlib.sha256(repr(settings).encode())
+        if kernel.is_clustered:
+            digest.update(f'{kernel.num_classes} clusters'.encode())
         with use_stream_seed(0, 'real_kernel'):
             for batch in self._read_batches():
                 digest.update(repr(batch.samples.shape).encode() + batch.samples.numpy().tobytes())

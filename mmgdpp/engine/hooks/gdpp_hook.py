@@ -23,7 +23,12 @@ from mmgdpp.engine.gdpp.vae_term import VAE_RATIO, VAETerm
 from mmgdpp.engine.hooks.step_hook import GeneratorTermHook, list_terms
 from mmgdpp.engine.step import GeneratorTerm
 from mmgdpp.errors import InputError
-from mmgdpp.models.conditioning import get_class_count, get_class_names, get_generated_classes
+from mmgdpp.models.conditioning import (
+    get_class_count,
+    get_class_names,
+    get_cluster_count,
+    get_generated_classes,
+)
 from mmgdpp.models.data_preprocessors import PointPreprocessor
 from mmgdpp.models.feature_networks import build_feature_network
 from mmgdpp.models.vae import VAE
@@ -138,9 +143,9 @@ class GDPPHook(GeneratorTermHook):
                 _find_shared_network(step.model),
                 {'max_samples': sys.maxsize} | options,
             )
-        class_count = get_class_count(step.model)
+        counts = get_class_count(step.model), get_cluster_count(step.model)
         kernel = PretrainedKernel(
-            build_feature_network(features), self.distributed, class_count, **options
+            build_feature_network(features), self.distributed, *counts, **options
         )
         loss_weight = LossWeight(weight, ratio, kernel.default_ratio, self.distributed)
         return PretrainedTerm(step, loss_weight, kernel, runner.train_dataloader.dataset)

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from mmgdpp.core.feature_tap import FeatureTap
 from mmgdpp.core.frozen_network import FrozenNetwork
+from mmgdpp.core.gdpp.clusters import decode_clusters
 from mmgdpp.core.module_state import preserve_buffers
 from mmgdpp.datasets.base import swap_red_blue
 from mmgdpp.errors import InputError
-from mmgdpp.models.conditioning import get_generated_classes
+from mmgdpp.models.conditioning import get_cluster_count, get_generated_classes
 from mmgdpp.utils.model_wrappers import unwrap_module
 
 
@@ -67,6 +68,12 @@ class GeneratorStep:
         if get_generated_classes(self.model):
             return self.model.decode_classes(args[0] if args else kwargs['noise'])[1]
         return kwargs.get('label')
+
+    @property
+    def fake_clusters(self) -> Tensor:
+        """The cluster that each image's noise selects, ``[B]``, if the generator has clusters."""
+        args, kwargs, _ = self._get_generator_call()
+        return decode_clusters(args[0] if args else kwargs['noise'], get_cluster_count(self.model))
 
     def convert_to_rgb(self, images: Tensor) -> Tensor:
         """Return the model's ``images`` as RGB in [-1, 1]. Values beyond that keep a gradient."""

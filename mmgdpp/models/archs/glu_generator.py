@@ -8,8 +8,16 @@ import torch.nn.functional as F
 from mmagic.registry import MODELS
 from torch import Tensor, nn
 
-from mmgdpp.core.constraints import Constraint, PositiveInt, check_arguments, is_in_range
+from mmgdpp.core.constraints import (
+    Constraint,
+    NonNegativeInt,
+    PositiveInt,
+    check_arguments,
+    is_in_range,
+)
+from mmgdpp.core.gdpp.clusters import encode_clusters
 from mmgdpp.core.network_traits import NetworkTraits
+from mmgdpp.errors import InputError
 from mmgdpp.models.archs.conv_stack import DCGANInit
 
 
@@ -73,6 +81,8 @@ class GLUGenerator(DCGANInit):
         width: The number of channels at 64 pixels. Each halving of the side doubles it, up to 8
             times.
         out_channels: The number of image channels.
+        num_clusters: The number of noise columns that select a cluster. ``GDPPHook`` on pretrained
+            features then assigns a cluster of the real images to each.
 
     Raises:
         InputError: If an argument is out of range.
@@ -87,10 +97,16 @@ class GLUGenerator(DCGANInit):
         noise_size: PositiveInt = 64,
         width: PositiveInt = 64,
         out_channels: PositiveInt = 3,
+        num_clusters: NonNegativeInt = 0,
     ) -> None:
         super().__init__()
+        if num_clusters >= noise_size:
+            raise InputError(
+                f'model.generator.num_clusters={num_clusters} uses that many noise columns, and '
+                f'noise_size is {noise_size}. Raise model.noise_size, or lower num_clusters.'
+            )
         self.size = (size, size) if isinstance(size, int) else tuple(size)
-        self.noise_size = noise_size
+        self.noise_size, self.num_clusters = noise_size, num_clusters
         factor = 1 << (min(self.size).bit_length() - 3)
         grid_height, grid_width = (math.ceil(side / factor) for side in self.size)
         resolutions = [4 << index for index in range(factor.bit_length())]
@@ -107,6 +123,8 @@ class GLUGenerator(DCGANInit):
 
     def forward(self, noise: Tensor, return_noise: bool = False) -> Tensor:
         """Map noise ``[B, noise_size]`` to images ``[B, C, H, W]`` in [-1, 1]."""
+        if self.num_clusters:
+            noise = encode_clusters(noise, self.num_clusters)
         maps = noise = noise[:, :, None, None]
         for block in self.blocks.values():
             maps = block(maps, noise)

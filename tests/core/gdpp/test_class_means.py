@@ -15,7 +15,9 @@ COLORS = torch.eye(3)[:, :, None, None] - 0.5
 
 
 def build_target(rows, labels, class_count):
-    statistics = accumulate_statistics([([rows], labels)], class_count)
+    statistics = accumulate_statistics(
+        [([rows.unflatten(0, (len(labels), -1))], labels)], class_count
+    )
     parts = [statistics[name][0] for name in ('class_sums', 'image_moments', 'class_sizes')]
     return ClassTarget(*parts, rows.device), statistics['real_moments'][0]
 
