@@ -26,6 +26,8 @@ class NetworkTraits:
             with shapes that do not depend on the image size. Fine-tuning to another size loads
             the layers that both networks have. Without any, it rejects that checkpoint.
         is_run_state: For a layer, whether it describes a run, so that fine-tuning resets it.
+        has_clusters: For a generator, whether it applies ``encode_clusters`` to its noise, with its
+            attribute ``num_clusters``.
         latent_layer: The generator's layer whose output is truncated, if not the noise.
         label_option: The network's option, true by default, that makes it require labels.
         penalties: The penalties that the discriminator's own model trains with, and LD-GAN omits.
@@ -41,6 +43,7 @@ class NetworkTraits:
     ignores_labels: bool = False
     resolution_layers: tuple[str, ...] = ()
     is_run_state: bool = False
+    has_clusters: bool = False
     latent_layer: str | None = None
     label_option: str | None = None
     penalties: tuple[str, ...] = ()

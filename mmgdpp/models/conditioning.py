@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 from mmagic.models.base_models import BaseConditionalGAN
 from torch import nn
 
+from mmgdpp.core.network_traits import get_traits
 from mmgdpp.errors import InputError
 from mmgdpp.utils.model_wrappers import unwrap_module
 
@@ -49,7 +50,8 @@ def get_class_count(model: nn.Module) -> int:
 
 def get_cluster_count(model: nn.Module) -> int:
     """Return the generator's ``num_clusters``; 0 if its noise selects no cluster."""
-    return getattr(unwrap_module(model.generator), 'num_clusters', 0)
+    generator = unwrap_module(model.generator)
+    return generator.num_clusters if get_traits(generator).has_clusters else 0
 
 
 def get_class_index(label: int | str, class_names: Sequence[str]) -> int:

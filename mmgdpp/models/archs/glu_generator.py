@@ -88,7 +88,7 @@ class GLUGenerator(DCGANInit):
         InputError: If an argument is out of range.
     """
 
-    traits = NetworkTraits(resolution_layers=('blocks', 'to_image'))
+    traits = NetworkTraits(resolution_layers=('blocks', 'to_image'), has_clusters=True)
 
     @check_arguments
     def __init__(
