@@ -8,6 +8,7 @@ from typing import Any
 
 from experiments import NO_GDPP, Experiment, Options, Table, override_length
 from photo_tables import PHOTO_TABLES
+from projected_tables import PROJECTED_TABLES
 from upstream_tables import UPSTREAM_TABLES
 
 PAPER_FORM = {'default_hooks.gdpp': {'form': 'paper'}}
@@ -165,6 +166,7 @@ TABLES = {
         STACKED_MNIST_COLUMNS,
     ),
     **PHOTO_TABLES,
+    **PROJECTED_TABLES,
     **UPSTREAM_TABLES,
     'grid': build_mixture_table(
         build_ldgan_variants('gdpp/mlp-gdpp_grid.py', **MIXTURE_HEAD_OPTIONS)
