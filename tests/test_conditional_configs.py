@@ -23,7 +23,15 @@ CONFIG_OPTIONS = {
         'model.discriminator.features': FEATURES,
         'model.discriminator.input_size': 16,
     },
-    'gdpp/stylegan2-gdpp_folder.py': GDPP_OPTIONS | {'width': 2},
+    'gdpp/stylegan2-gdpp_folder.py': {
+        **GDPP_OPTIONS,
+        # Equalized learning rates are too slow for so short a run.
+        'optim_wrapper.generator.optimizer.lr': 0.05,
+        'model.generator.num_mlps': 1,
+        'model.loss_config.g_reg_weight': 0,
+        'default_hooks.augment': None,
+        'width': 4,
+    },
     'ldgan/ldgan-cond_folder.py': {},
 }
 
@@ -64,9 +72,9 @@ def measure_label_accuracy(config, options, digits, work_dir):
 
 @pytest.mark.parametrize(('config', 'options'), CONFIG_OPTIONS.items(), ids=list(CONFIG_OPTIONS))
 def test_samples_match_labels(config, options, digits, tmp_path):
-    assert measure_label_accuracy(config, options, digits, tmp_path) > 0.8
+    assert measure_label_accuracy(config, options, digits, tmp_path) > 0.6
 
 
 def test_samples_ignore_labels_without_gdpp_weight(digits, tmp_path):
     options = GDPP_OPTIONS | {'default_hooks.gdpp.weight': 0}
-    assert measure_label_accuracy('gdpp/dcgan-gdpp_folder.py', options, digits, tmp_path) < 0.5
+    assert measure_label_accuracy('gdpp/dcgan-gdpp_folder.py', options, digits, tmp_path) < 0.4

@@ -60,6 +60,11 @@ Models:
     Config: configs/gdpp/projected-gdpp_folder.py
     Metadata:
       Training Data: Image directory
+  - Name: projected-gdpp_folder-cpu
+    In Collection: GDPP
+    Config: configs/gdpp/projected-gdpp_folder-cpu.py
+    Metadata:
+      Training Data: Image directory
   - Name: stylegan2-gdpp_folder
     In Collection: GDPP
     Config: configs/gdpp/stylegan2-gdpp_folder.py

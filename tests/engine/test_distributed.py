@@ -82,6 +82,11 @@ def test_ranks_draw_different_noise_and_hold_equal_state(kind, results):
     assert not find_mismatched_keys(results[0]['state', kind], results[1]['state', kind])
 
 
+def test_sharded_images_are_clustered_together(results):
+    for result in results:
+        torch.testing.assert_close(result['clusters'], ranks.fit_clusters(), atol=1e-4, rtol=0)
+
+
 def test_projected_state_and_class_kernel_match_across_ranks(results):
     assert results[0]['projected'][1]['class_average'].any()
     assert not find_mismatched_keys(results[0]['projected'], results[1]['projected'])

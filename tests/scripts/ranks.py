@@ -11,7 +11,7 @@ import torch
 from simulated_time import advance_time_per_step
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from mmgdpp import gdpp_loss, plugin
+from mmgdpp import GDPPRegularizer, gdpp_loss, plugin
 from mmgdpp.core.distributed import get_rank, get_world_size
 from mmgdpp.core.gdpp.loss import FORMS
 from mmgdpp.engine import GuardedOptimWrapper
@@ -117,6 +117,15 @@ def build_metrics_config(photos):
     return helpers.add_validation(helpers.build_config('dcgan', photos), *METRICS)
 
 
+def fit_clusters(rank=0, world_size=1):
+    """Return the cluster means of fixed images, of which each rank fits a contiguous part."""
+    colors = 2 * torch.rand(32, 3, 1, 1, generator=torch.Generator().manual_seed(0)) - 1
+    regularizer = GDPPRegularizer(features=torch.nn.Identity(), input_size=4, num_clusters=4)
+    regularizer.fit([colors.expand(-1, -1, 4, 4).chunk(world_size)[rank]])
+    sums = regularizer.kernel.statistics['class_sums'][0]
+    return sums / sums[:, -1:]
+
+
 def main(photos, out):
     out, results = Path(out), {}
     for case in CASES:
@@ -135,6 +144,7 @@ def main(photos, out):
     results['projected'] = runner.model.state_dict(), kernel.state_dict()
     for steps in (5, 12):
         plugin.train(cfg, out / 'resumed-projected', resume=True, max_iters=steps)
+    results['clusters'] = fit_clusters(get_rank(), get_world_size())
     results['metrics'] = plugin.evaluate(
         build_metrics_config(photos), out / 'uninterrupted-dcgan' / 'final.pth'
     )

@@ -9,8 +9,10 @@ import math
 import torch
 from torch import Tensor
 
-_ROUND_COUNT = 30  # Of k-means, and of the balancing within each round.
-_TEMPERATURE = 0.01  # Relative to the squared distance per standardized feature.
+_ROUND_COUNT = 20
+# Relative to the squared distance per standardized feature. Without the high ones, the balancing
+# would be slow to divide a distant group.
+_TEMPERATURES = torch.logspace(1, -2, 100).tolist()
 _SHARPNESS = 20  # Most noise vectors give a one-hot code, yet interpolations stay continuous.
 
 
@@ -28,10 +30,10 @@ def compute_memberships(features: Tensor, cluster_count: int) -> Tensor:
     centers = points[order[torch.arange(cluster_count) % len(points)]]
     biases = points.new_zeros(cluster_count)
     for _ in range(_ROUND_COUNT):
-        logits = (2 * points @ centers.T - centers.square().sum(1)) / _TEMPERATURE
-        for _ in range(_ROUND_COUNT):
-            biases -= (logits + biases).log_softmax(1).logsumexp(0)
-        log_memberships = (logits + biases).log_softmax(1)
+        scores = 2 * points @ centers.T - centers.square().sum(1)
+        for temperature in _TEMPERATURES:
+            log_memberships = ((scores + biases) / temperature).log_softmax(1)
+            biases -= temperature * log_memberships.logsumexp(0)
         centers = log_memberships.softmax(0).T @ points
     return log_memberships.exp()
 
@@ -39,7 +41,7 @@ def compute_memberships(features: Tensor, cluster_count: int) -> Tensor:
 def encode_clusters(noise: Tensor, cluster_count: int) -> Tensor:
     """Replace the first columns of ``noise`` ``[B, Z]`` by a soft one-hot code of their largest.
 
-    The code has the mean square of the columns that it replaces.
+    The code has about the mean square of the columns that it replaces.
     """
     code = (_SHARPNESS * noise[:, :cluster_count]).softmax(1) * math.sqrt(cluster_count)
     return torch.cat([code, noise[:, cluster_count:]], 1)

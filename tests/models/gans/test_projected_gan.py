@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from mmgdpp import plugin
+from mmgdpp.engine.hooks.step_hook import list_terms
 from mmgdpp.errors import InputError
 from mmgdpp.models.sampling import Sampler
 
@@ -88,3 +89,19 @@ def test_networks_train_in_another_gan(photos, tmp_path):
 def test_invalid_option_raises(options, message, photos, tmp_path):
     with pytest.raises(InputError, match=message):
         plugin.train(build_config(photos, options), tmp_path)
+
+
+def test_clusters_find_classes_without_labels(photos, tmp_path):
+    options = {'size': 8, 'train_cfg.max_iters': 150, 'model.generator.num_clusters': 3}
+    sampler = Sampler(plugin.train(build_config(photos, options), tmp_path).model)
+    noise = torch.randn(30, 8)
+    noise[:, :3] += 9 * torch.eye(3).repeat(10, 1)
+    colors = sampler.render(noise, None).mean((2, 3)).argmax(1).view(10, 3)
+    assert (colors == colors[0]).all() and sorted(colors[0].tolist()) == [0, 1, 2]
+
+
+def test_classes_replace_clusters(photos, tmp_path):
+    runner = plugin.train(build_config(photos, VARIANTS['conditional']), tmp_path, max_iters=1)
+    [term] = list_terms(runner.hooks)
+    assert runner.model.generator.num_clusters == 0
+    assert term.describe().endswith('with 3 class means')
