@@ -24,7 +24,7 @@ def _build_64_pixel_table() -> Table:
         'Projected': Experiment(PROJECTED_CONFIG, options, data),
         'Conditional': Experiment(PROJECTED_CONFIG, options | _CONDITIONAL, data),
     }
-    return Table(rows, _build_class_columns('daisy'), (1,), max_seconds=720)
+    return Table(rows, _build_class_columns('daisy'), (1,), max_seconds=600)
 
 
 def _build_long_tailed_table(data: str, balanced_data: str, rarest_class: str) -> Table:
@@ -41,7 +41,6 @@ def _build_conditional_table() -> Table:
     options = override_photo_run(32) | _CONDITIONAL
     configs = {
         'LD-GAN': 'ldgan/ldgan-cond_folder.py',
-        'DCGAN': DCGAN_CONFIG,
         'StyleGAN2': 'gdpp/stylegan2-gdpp_folder.py',
     }
     rows = {name: Experiment(config, options, 'flowers64') for name, config in configs.items()}
@@ -54,7 +53,7 @@ PROJECTED_TABLES = {
         build_gdpp_rows(PROJECTED_CONFIG, 'flowers128', override_photo_run(128)),
         COLUMNS,
         (1,),
-        max_seconds=600,
+        max_seconds=480,
     ),
     'projected-200': Table(
         {'GDPP': Experiment(PROJECTED_CONFIG, override_photo_run(32), 'flowers200')},
