@@ -7,7 +7,7 @@ import torch
 from hypothesis import settings
 
 import mmgdpp.plugin  # noqa: F401  (must precede every MMagic import)
-from mmgdpp.core.gdpp.backbone import TimmBackbone
+from mmgdpp.core.gdpp.backbone import TimmBackbone, list_stage_channels
 from mmgdpp.engine.config.gdpp_features import DEFAULT_NETWORK
 
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=40, database=None)
@@ -84,4 +84,9 @@ def replace_default_network(monkeypatch):
             return TinyFeatures()
         return TimmBackbone(name, stages, input_size, weights)
 
+    def list_channels(name, stages):
+        is_replaced = name == DEFAULT_NETWORK
+        return [TinyFeatures.channel_count] if is_replaced else list_stage_channels(name, stages)
+
     monkeypatch.setattr('mmgdpp.core.frozen_network.TimmBackbone', build_backbone)
+    monkeypatch.setattr('mmgdpp.core.frozen_network.list_stage_channels', list_channels)

@@ -9,9 +9,11 @@ from mmgdpp import plugin
 
 @MODELS.register_module()
 class TinyFeatures(nn.Module):
+    channel_count = 6
+
     def __init__(self, channels=3):
         super().__init__()
-        self.layers = nn.Sequential(nn.Conv2d(channels, 6, 4, 4), nn.Tanh())
+        self.layers = nn.Sequential(nn.Conv2d(channels, self.channel_count, 4, 4), nn.Tanh())
 
     def forward(self, images):
         return self.layers(images)

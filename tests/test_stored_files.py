@@ -8,6 +8,8 @@ Each directory of ``stored/v1`` is the work directory of one of ``helpers.MODEL_
 Each directory of ``stored/0.5.0`` is a work directory of that release after step 20, with its
 samples. ``after_step_24.pt`` holds the generator and the augmentation of that release's resumed
 run. The dataset's absolute path was stored as ``/data/photos``.
+
+``stored/0.6.0/projected`` is such a directory too, from before the generator had clusters.
 """
 
 import shutil
@@ -24,10 +26,12 @@ from mmgdpp.utils.checkpoint import read_checkpoint
 
 STORED = ROOT / 'tests/stored/v1'
 RELEASE_0_5 = STORED.parent / '0.5.0'
+PROJECTED_0_6 = STORED.parent / '0.6.0/projected'
 KINDS_0_5 = ['dcgan-pretrained', 'ldgan-cond', 'stylegan2']
 CHECKPOINTS = [
     *(STORED / kind / 'iter_60.pth' for kind in MODEL_KINDS),
     *(RELEASE_0_5 / kind / 'iter_20.pth' for kind in KINDS_0_5),
+    PROJECTED_0_6 / 'iter_20.pth',
 ]
 
 
@@ -54,8 +58,8 @@ def test_version_1_run_resumes_from_dumped_config(kind, photos, tmp_path):
     assert max(steps) > 2, 'the optimizer state was reset'
 
 
-def resume_release_0_5(kind, max_iters, photos, tmp_path):
-    work_dir = shutil.copytree(RELEASE_0_5 / kind, tmp_path / kind)
+def resume_stored_run(directory, max_iters, photos, tmp_path):
+    work_dir = shutil.copytree(directory, tmp_path / directory.name)
     cfg = plugin.load_config(next(work_dir.glob('*.py')), data=str(photos))
     plugin.train(cfg, work_dir, resume=True, max_iters=max_iters)
     return load_final_checkpoint(work_dir)
@@ -64,7 +68,7 @@ def resume_release_0_5(kind, max_iters, photos, tmp_path):
 @pytest.mark.parametrize('kind', ['dcgan-pretrained', 'stylegan2'])
 def test_release_0_5_run_restores_all_of_its_state(kind, photos, tmp_path):
     stored = read_checkpoint(RELEASE_0_5 / kind / 'iter_20.pth')
-    restored = resume_release_0_5(kind, 20, photos, tmp_path)
+    restored = resume_stored_run(RELEASE_0_5 / kind, 20, photos, tmp_path)
     for key in ('state_dict', 'optimizer', 'gdpp', 'gdpp_pretrained', 'augment'):
         assert not find_mismatched_keys(stored[key], restored[key], key)
 
@@ -74,7 +78,7 @@ def test_release_0_5_run_continues_as_in_that_release(kind, photos, tmp_path):
     """StyleGAN2 is absent because it now draws its style mixing differently."""
     start = read_checkpoint(RELEASE_0_5 / kind / 'iter_20.pth')['state_dict']
     expected = torch.load(RELEASE_0_5 / kind / 'after_step_24.pt')
-    actual = resume_release_0_5(kind, 24, photos, tmp_path)
+    actual = resume_stored_run(RELEASE_0_5 / kind, 24, photos, tmp_path)
     errors, updates = (
         torch.cat(
             [
@@ -87,6 +91,13 @@ def test_release_0_5_run_continues_as_in_that_release(kind, photos, tmp_path):
     )
     assert errors.norm() < 0.01 * updates.norm()
     torch.testing.assert_close(actual.get('augment'), expected.get('augment'))
+
+
+def test_release_0_6_projected_run_restores_state(photos, tmp_path):
+    stored = read_checkpoint(PROJECTED_0_6 / 'iter_20.pth')
+    restored = resume_stored_run(PROJECTED_0_6, 20, photos, tmp_path)
+    for key in ('state_dict', 'optimizer', 'gdpp_pretrained'):
+        assert not find_mismatched_keys(stored[key], restored[key], key)
 
 
 def test_version_1_run_is_reported(tmp_path):

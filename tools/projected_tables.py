@@ -53,7 +53,7 @@ PROJECTED_TABLES = {
         build_gdpp_rows(PROJECTED_CONFIG, 'flowers128', override_photo_run(128)),
         COLUMNS,
         (1,),
-        max_seconds=480,
+        max_seconds=360,
     ),
     'projected-200': Table(
         {'GDPP': Experiment(PROJECTED_CONFIG, override_photo_run(32), 'flowers200')},
