@@ -42,19 +42,28 @@ class Batch:
         Raises:
             InputError: The images differ in size.
         """
-        expected_size = statistics.mode(item.gt_img.shape[1:] for item in items)
-        for item in items:
-            if (size := item.gt_img.shape[1:]) != expected_size:
-                raise InputError(
-                    f'{item.get("gt_path", "An image")} has size {list(size)} after its '
-                    f"dataset's pipeline, expected {list(expected_size)}. Resize the images."
-                )
+        if error := find_size_error(items):
+            raise error
         samples = torch.stack([item.gt_img for item in items])
         if str(items[0].get('gt_channel_order')).upper() != 'RGB':
             samples = swap_red_blue(samples)
         if 'gt_label' not in items[0]:
             return cls(samples)
         return cls(samples, torch.cat([item.gt_label.label for item in items]))
+
+
+def find_size_error(items: Sequence['DataSample'], side: int | None = None) -> InputError | None:
+    """Name the first image that is not ``side`` pixels square or, by default, of the usual size."""
+    sizes = [tuple(item.gt_img.shape[1:]) for item in items]
+    expected_size = (side, side) if side else statistics.mode(sizes)
+    for item, size in zip(items, sizes, strict=True):
+        if size != expected_size:
+            return InputError(
+                f'{item.get("gt_path", "An image")} has size {list(size)} after its '
+                f"dataset's pipeline, expected {list(expected_size)}. Resize the images, or use "
+                'one of the *_folder.py configs.'
+            )
+    return None
 
 
 def swap_red_blue(samples: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from mmagic.structures import DataSample
 from mmengine import fileio
 from torch import nn
 
+from mmgdpp.datasets.base import find_size_error
 from mmgdpp.errors import InputError
 from mmgdpp.models.conditioning import get_class_count
 from mmgdpp.models.gans.progressive_gan import is_progressive
@@ -37,20 +38,15 @@ def find_batch_error(batch: dict, model: nn.Module) -> InputError | None:
     if not items:
         return None
     side = None if is_progressive(model) else getattr(model.generator, 'out_size', None)
-    expected_size = [side, side] if isinstance(side, int) else list(items[0].gt_img.shape[1:])
+    if error := find_size_error(items, side if isinstance(side, int) else None):
+        return error
     class_count = get_class_count(model)
     for item in items:
-        source = item.get('gt_path', 'An image')
-        if (size := list(item.gt_img.shape[1:])) != expected_size:
-            return InputError(
-                f'{source} has size {size} after train_dataloader.dataset.pipeline, expected '
-                f'{expected_size}. Resize the images. {_REMEDY}'
-            )
         if class_count and 'gt_label' in item:
             label = int(item.gt_label.label.max())
             if label >= class_count:
                 return InputError(
-                    f'{source} has label {label}, but model.num_classes is {class_count}. '
-                    'Correct the label or num_classes.'
+                    f'{item.get("gt_path", "An image")} has label {label}, but model.num_classes '
+                    f'is {class_count}. Correct the label or num_classes.'
                 )
     return None
