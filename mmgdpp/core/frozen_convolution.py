@@ -32,7 +32,7 @@ def accelerate_convolutions(network: nn.Module) -> None:
     """
     for conv in network.modules():
         if type(conv) is nn.Conv2d and (form := _choose_form(conv)):
-            conv.forward = form(conv)  # type: ignore[method-assign]
+            conv.forward = form(conv)  # type: ignore[assignment]
 
 
 def _choose_form(conv: nn.Conv2d) -> type['_CpuForm'] | None:

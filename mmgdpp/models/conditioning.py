@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
-from mmagic.models.base_models import BaseConditionalGAN
+from mmagic.models.base_models import BaseConditionalGAN, BaseGAN
 from torch import nn
 
 from mmgdpp.core.network_traits import get_traits
@@ -48,7 +48,7 @@ def get_class_count(model: nn.Module) -> int:
     return len(get_class_names(model))
 
 
-def get_cluster_count(model: nn.Module) -> int:
+def get_cluster_count(model: BaseGAN) -> int:
     """Return the generator's ``num_clusters``; 0 if its noise selects no cluster."""
     generator = unwrap_module(model.generator)
     return generator.num_clusters if get_traits(generator).has_clusters else 0
