@@ -66,7 +66,7 @@ def resume_stored_run(directory, max_iters, photos, tmp_path):
 
 
 @pytest.mark.parametrize('kind', ['dcgan-pretrained', 'stylegan2'])
-def test_release_0_5_run_restores_all_of_its_state(kind, photos, tmp_path):
+def test_release_0_5_run_restores_state(kind, photos, tmp_path):
     stored = read_checkpoint(RELEASE_0_5 / kind / 'iter_20.pth')
     restored = resume_stored_run(RELEASE_0_5 / kind, 20, photos, tmp_path)
     for key in ('state_dict', 'optimizer', 'gdpp', 'gdpp_pretrained', 'augment'):
@@ -74,7 +74,7 @@ def test_release_0_5_run_restores_all_of_its_state(kind, photos, tmp_path):
 
 
 @pytest.mark.parametrize('kind', ['dcgan-pretrained', 'ldgan-cond'])
-def test_release_0_5_run_continues_as_in_that_release(kind, photos, tmp_path):
+def test_release_0_5_run_matches_stored_continuation(kind, photos, tmp_path):
     """StyleGAN2 is absent because it now draws its style mixing differently."""
     start = read_checkpoint(RELEASE_0_5 / kind / 'iter_20.pth')['state_dict']
     expected = torch.load(RELEASE_0_5 / kind / 'after_step_24.pt')

@@ -39,7 +39,7 @@ def draw_balanced_batch(source: LabeledImages, count: int) -> LabeledImages:
 
 
 def train_classifier(sources: list[LabeledImages], step_count: int) -> nn.Module:
-    """Train on equal shares of ``sources``, with random crops and flips."""
+    """Train on equal fractions of ``sources``, with random crops and flips."""
     network = nn.Sequential()
     for in_channels, out_channels in ((3, 16), (16, 32), (32, 64), (64, 64)):
         conv = nn.Conv2d(in_channels, out_channels, 3, padding=1)

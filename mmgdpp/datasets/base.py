@@ -53,7 +53,7 @@ class Batch:
 
 
 def find_size_error(items: Sequence['DataSample'], side: int | None = None) -> InputError | None:
-    """Name the first image that is not ``side`` pixels square or, by default, of the usual size."""
+    """Return an error for an image whose size is not ``side``, by default the most common one."""
     sizes = [tuple(item.gt_img.shape[1:]) for item in items]
     expected_size = (side, side) if side else statistics.mode(sizes)
     for item, size in zip(items, sizes, strict=True):

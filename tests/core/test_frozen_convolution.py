@@ -32,7 +32,7 @@ def test_output_and_two_derivatives_match_torch(geometry, height, width, bias):
     torch.testing.assert_close(*results, atol=2e-3, rtol=1e-3)
 
 
-def test_wide_convolution_needs_half_the_operations():
+def test_winograd_halves_flop_count():
     counts = []
     for conv in build_pair(WIDE):
         conv(maps := torch.randn(2, 128, 8, 8))

@@ -1,7 +1,7 @@
 """Classes for unlabeled images: equally large clusters, of which the noise selects one.
 
 One second moment cannot describe a mixture. With these classes the kernel also has a mean for each
-cluster, and the generator must spend an equal share of its noise on each.
+cluster, and the generator must produce each with equal probability.
 """
 
 import math
@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 _ROUND_COUNT = 20
-# Relative to the squared distance per standardized feature. Without the high ones, the balancing
-# would be slow to divide a distant group.
+# Relative to the squared distance per standardized feature. Without the high temperatures,
+# Sinkhorn's iteration converges slowly where a distant group must be split.
 _TEMPERATURES = torch.logspace(1, -2, 100).tolist()
 _SHARPNESS = 20  # Most noise vectors give a one-hot code, yet interpolations stay continuous.
 

@@ -104,9 +104,14 @@ class PretrainedKernel:
         self.statistics: RealStatistics = {}
         self._targets: list[StageTarget] = []
 
+    @property
+    def real_class_count(self) -> int:
+        """The number of classes in the real images' labels; 0 if the kernel reads no labels."""
+        return 0 if self.is_clustered else self.num_classes
+
     def fit(self, real_batches: Iterable[object]) -> None:
         """Check a user's real batches, and set the target to their statistics."""
-        batches = check_real_batches(real_batches, 0 if self.is_clustered else self.num_classes)
+        batches = check_real_batches(real_batches, self.real_class_count)
         statistics = self.compute_statistics(batches, is_sharded=self.distributed)
         assert self.network.device
         self.set_statistics(statistics, self.network.device)

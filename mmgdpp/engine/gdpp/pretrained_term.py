@@ -78,10 +78,10 @@ class PretrainedTerm(GeneratorTerm):
 
     def _fit_kernel(self, size: tuple[int, ...]) -> None:
         model, kernel = self._model, self.kernel
-        classes = get_generated_classes(model) or range(kernel.num_classes)
+        class_count = kernel.real_class_count
+        classes = (get_generated_classes(model) or range(class_count)) if class_count else ()
         flip = getattr(model.data_preprocessor, 'flip', False)
-        has_labels = kernel.num_classes and not kernel.is_clustered
-        images = RealImages(self._dataset, size, flip, classes if has_labels else ())
+        images = RealImages(self._dataset, size, flip, classes)
         digest = images.compute_digest(kernel)
         if digest != self._digest:
             kernel.set_statistics(

@@ -64,16 +64,14 @@ class GeneratorStep:
     @property
     def fake_labels(self) -> Tensor | None:
         """The class of each generated image, ``[B]``, or None if the model is unconditional."""
-        args, kwargs, _ = self._get_generator_call()
         if get_generated_classes(self.model):
-            return self.model.decode_classes(args[0] if args else kwargs['noise'])[1]
-        return kwargs.get('label')
+            return self.model.decode_classes(self._get_fake_noise())[1]
+        return self._get_generator_call()[1].get('label')
 
     @property
     def fake_clusters(self) -> Tensor:
         """The cluster that each image's noise selects, ``[B]``, if the generator has clusters."""
-        args, kwargs, _ = self._get_generator_call()
-        return decode_clusters(args[0] if args else kwargs['noise'], get_cluster_count(self.model))
+        return decode_clusters(self._get_fake_noise(), get_cluster_count(self.model))
 
     def convert_to_rgb(self, images: Tensor) -> Tensor:
         """Return the model's ``images`` as RGB in [-1, 1]. Values beyond that keep a gradient."""
@@ -171,6 +169,10 @@ class GeneratorStep:
             network.register_forward_hook(record_output),
         ):
             yield
+
+    def _get_fake_noise(self) -> Tensor:
+        args, kwargs, _ = self._get_generator_call()
+        return args[0] if args else kwargs['noise']
 
     def _get_generator_call(self) -> tuple[tuple, dict, Tensor]:
         if self._generator_call is None:

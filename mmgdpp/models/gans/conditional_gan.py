@@ -68,7 +68,7 @@ class OptionallyConditionalGAN(BaseGAN):
         if generated:
             noise_size = (noise_size or generator.get('noise_size', 100)) + len(generated)
             generator = {**generator, 'noise_size': noise_size}
-            generator.pop('num_clusters', None)  # Clusters only stand in for missing labels.
+            generator.pop('num_clusters', None)  # Classes replace the clusters.
 
         # BaseGAN would pass an attribute called ``num_classes`` on to the discriminator.
         super().__init__(generator, *args, noise_size=noise_size, **kwargs)

@@ -23,7 +23,7 @@ def build_target(rows, labels, class_count):
 
 
 @given(class_sizes=st.lists(st.integers(0, 6), min_size=1, max_size=4), positions=st.integers(1, 3))
-def test_centered_moment_is_that_of_the_centered_rows(class_sizes, positions):
+def test_centered_moment_matches_centered_rows(class_sizes, positions):
     class_sizes = torch.tensor([2, *class_sizes])
     labels = torch.repeat_interleave(class_sizes)
     rows = torch.randn(len(labels) * positions, 3) + labels.repeat_interleave(positions)[:, None]
@@ -33,7 +33,7 @@ def test_centered_moment_is_that_of_the_centered_rows(class_sizes, positions):
     torch.testing.assert_close(target.center_moment(moment), expected, atol=1e-4, rtol=0)
 
 
-def test_errors_are_distances_to_shrunk_means_under_the_lda_covariance():
+def test_errors_match_sklearn_lda_distances():
     labels = torch.repeat_interleave(torch.tensor([60, 30, 3]))
     rows = torch.randn(len(labels), 4) @ torch.randn(4, 4) + 3 * labels[:, None]
     lda = LinearDiscriminantAnalysis(store_covariance=True).fit(rows.double(), labels)
@@ -48,7 +48,7 @@ def test_errors_are_distances_to_shrunk_means_under_the_lda_covariance():
     assert actual.numpy() == pytest.approx((differences @ precision * differences).sum(1), rel=1e-3)
 
 
-def test_first_batch_has_the_loss_and_gradient_of_its_class_means():
+def test_first_batch_loss_and_gradient_match_class_means():
     errors, labels = torch.randn(12, 5, requires_grad=True), torch.arange(12) % 3
     actual = compare_class_means(errors, labels, torch.zeros(4, 6), 0.9, False)
     expected = errors.view(4, 3, 5).mean(0).square().sum(1).mean() / 4
@@ -56,7 +56,7 @@ def test_first_batch_has_the_loss_and_gradient_of_its_class_means():
     torch.testing.assert_close(*(torch.autograd.grad(x, errors) for x in (actual, expected)))
 
 
-def test_absent_class_keeps_its_average():
+def test_absent_class_average_is_unchanged():
     average = torch.ones(3, 3)
     compare_class_means(torch.zeros(8, 2), torch.zeros(8, dtype=torch.long), average, 0.5, False)
     assert average.tolist() == [[0.5, 0.5, 8.5], [1, 1, 1], [1, 1, 1]]
@@ -69,7 +69,7 @@ def build_regularizer():
     return regularizer.fit(zip(images.split(50), labels.split(50), strict=True))
 
 
-def test_generator_learns_each_class_without_a_discriminator_and_resumes():
+def test_gdpp_only_training_learns_classes_and_resumes():
     regularizer, colors = build_regularizer(), torch.zeros(3, 3, 1, 1, requires_grad=True)
     optimizer, labels = torch.optim.Adam([colors], 0.03, (0.0, 0.9)), torch.arange(12) % 3
     for _ in range(60):
