@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import torch
 from mmagic.registry import MODELS
 from mmengine import Config, DefaultScope
 from mmengine.device import get_device
@@ -34,6 +35,8 @@ def load_model(checkpoint: str | Path, cfg: Config | None = None) -> nn.Module:
     with DefaultScope.overwrite_default_scope('mmagic'):
         model = MODELS.build(cfg.model)
     load_weights(model, contents, checkpoint)
+    if get_nested(contents, 'config.channels_last'):  # The format that it was trained in is faster.
+        nn.Module.to(model, memory_format=torch.channels_last)
     stored_root = get_nested(contents, 'config.train_dataloader.dataset.data_root')
     model.dataset_info = contents.get('dataset', {'roots': [stored_root] if stored_root else []})
     model.checkpoint_path = Path(checkpoint).absolute()

@@ -26,6 +26,8 @@ from mmgdpp.models.latents import NoiseEncoder, Truncation
 from mmgdpp.utils.model_wrappers import unwrap_module
 from mmgdpp.utils.seeding import CHUNK_SIZE, use_stream_seed
 
+_CPU_PART_ELEMENTS = 2**19  # The feature maps of more output values would exceed a CPU's cache.
+
 
 class Sampler:
     """Generate samples in the dataset's format.
@@ -218,15 +220,16 @@ class Sampler:
     def _render_batch(
         self, noise: Tensor, labels: Tensor | None, required_count: int | None
     ) -> list[Tensor]:
-        """Render a batch at once, or in parts of 1, 1, 2, 4, ... until ``required_count``.
+        """Render a batch in parts. With ``required_count``, they grow as 1, 1, 2, 4, ... up to it.
 
         The rounding error of a convolution depends on the batch size, so the boundaries between
         parts depend only on the sample index.
         """
         size = len(noise)
-        boundaries = [0, size]
+        part_size = max(1, _CPU_PART_ELEMENTS // self.shape.numel()) if noise.is_cpu else size
+        boundaries = {*range(0, size, part_size), size}
         if required_count is not None:
-            boundaries[1:1] = (2**power for power in range((size - 1).bit_length()))
+            boundaries |= {2**power for power in range((size - 1).bit_length())}
         layer_noise = [
             stored.new_empty(size, *stored.shape[1:]).normal_()
             for stored in self.get_stored_layer_noise()
@@ -235,7 +238,7 @@ class Sampler:
             self.render(
                 noise[i:j], None if labels is None else labels[i:j], [x[i:j] for x in layer_noise]
             )
-            for i, j in pairwise(boundaries)
+            for i, j in pairwise(sorted(boundaries))
             if i < (required_count or size)
         ]
 

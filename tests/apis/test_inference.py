@@ -73,3 +73,10 @@ def test_urls_with_equal_base_names_are_cached_separately(tmp_path, monkeypatch)
         with pytest.raises(InputError, match=r'Cannot download .*404'):
             read_checkpoint(urls[2])
         server.shutdown()
+
+
+@pytest.mark.parametrize('channels_last', [False, True])
+def test_loaded_model_has_memory_format_of_training(channels_last, photos, tmp_path):
+    train_model('dcgan', photos, tmp_path, {'channels_last': channels_last}, max_iters=1)
+    weight = plugin.load_model(tmp_path / 'final.pth').generator.noise2feat.conv.weight
+    assert weight.is_contiguous(memory_format=torch.channels_last) == channels_last

@@ -7,7 +7,8 @@ from mmgdpp.utils.seeding import use_stream_seed
 
 
 @pytest.mark.parametrize('kind', ['ldgan-cond', 'pggan', 'stylegan2'])
-def test_samples_do_not_depend_on_count(kind):
+def test_samples_do_not_depend_on_count(kind, monkeypatch):
+    monkeypatch.setattr('mmgdpp.models.sampling._CPU_PART_ELEMENTS', 10_000)
     sampler = Sampler(build_model(kind), seed=3)
     many = sampler.draw_samples(300)
     for count in (1, 2, 3, 9, 200, 257):
