@@ -15,7 +15,8 @@ from mmgdpp.evaluation.prefetch import map_index_batches, split_indices
 from mmgdpp.evaluation.sources.base import SampleSource
 from mmgdpp.utils.log import log_message
 
-_MAX_DEFAULT_SIZE = 1024
+_MAX_NATIVE_SIDE = 1024  # Published protocols score files up to this size unchanged.
+_REDUCED_SIDE = 512  # That of larger files. A JPEG decoder then skips most of its work.
 _IMAGE_CACHE_GB = 0.25
 _HEADERS_PER_BATCH = 1024
 _VECTOR_SUFFIXES = ('.eps', '.svg')  # Logos and plots, which are never samples.
@@ -49,7 +50,8 @@ class ImageSource(SampleSource):
         (width, height), count = sizes.most_common(1)[0]
         if 2 * count <= sizes.total():
             width = height = median_low(map(min, sizes.elements()))
-        scale = min(1, _MAX_DEFAULT_SIZE / min(width, height))
+        side = min(width, height)
+        scale = _REDUCED_SIDE / side if side > _MAX_NATIVE_SIDE else 1
         height, width = round(scale * height), round(scale * width)
         if len(sizes) > 1:
             log_message(
