@@ -46,7 +46,7 @@ MODEL_KINDS = {
     'pggan': ('gdpp/pggan-gdpp_folder.py', GROWTH | NO_DOWNLOAD),
     'vae': ('gdpp/vae-gdpp_folder.py', NO_DOWNLOAD),
     'ldgan': ('ldgan/ldgan_folder.py', SMALL_LDGAN),
-    'ldgan-cond': ('ldgan/ldgan-cond_folder.py', SMALL_LDGAN),
+    'ldgan-cond': ('ldgan/ldgan-cond_folder.py', SMALL_LDGAN | {'default_hooks.gdpp': None}),
     'ldgan-pggan': ('gdpp/pggan-gdpp_folder.py', GROWTH | AS_LDGAN | NO_DOWNLOAD),
 }
 

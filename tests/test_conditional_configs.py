@@ -25,14 +25,12 @@ CONFIG_OPTIONS = {
     },
     'gdpp/stylegan2-gdpp_folder.py': {
         **GDPP_OPTIONS,
-        # Equalized learning rates are too slow for so short a run.
-        'optim_wrapper.generator.optimizer.lr': 0.05,
         'model.generator.num_mlps': 1,
         'model.loss_config.g_reg_weight': 0,
         'default_hooks.augment': None,
         'width': 4,
     },
-    'ldgan/ldgan-cond_folder.py': {},
+    'ldgan/ldgan-cond_folder.py': GDPP_OPTIONS,
 }
 
 

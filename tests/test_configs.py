@@ -104,7 +104,8 @@ def test_config_trains_and_evaluates(
     logged_scalars = {
         key: history.current() for key, history in runner.message_hub.log_scalars.items()
     }
-    assert ('train/loss_gdpp' in logged_scalars) == ('gdpp' in name.split('/')[-1])
+    has_gdpp = 'gdpp' in name.split('/')[-1] or name == 'ldgan/ldgan-cond_folder.py'
+    assert ('train/loss_gdpp' in logged_scalars) == has_gdpp
     assert not any(optimizer.skipped for optimizer in runner.optimizers)
     assert all(map(math.isfinite, logged_scalars.values()))
     if cfg.test_evaluator != cfg.val_evaluator and '1024' not in name:

@@ -24,6 +24,7 @@ DEFAULT_HOOK_OPTIONS: Options = {
     'default_hooks.gdpp': {'_delete_': True, 'type': 'GDPPHook'},
     'optim_wrapper.generator.optimizer.lr': 5e-4,
 }
+CONDITIONAL: Options = {'model.num_classes': 'auto'}
 # Reaches 32x32 at step 375.
 SHORT_PGGAN_SCHEDULE: Options = {
     'model.nkimgs_per_scale': {'4': 1, '8': 2, '16': 3},
@@ -93,6 +94,7 @@ def build_fine_tuning_table(start_data: str, start_step_count: int) -> Table:
     options = override_photo_run(32)
     rows = build_gdpp_rows(DCGAN_CONFIG, 'flowers64', options)
     rows['Default hook'] = Experiment(DCGAN_CONFIG, options | DEFAULT_HOOK_OPTIONS, 'flowers64')
+    rows['GDPP with labels'] = Experiment(DCGAN_CONFIG, options | CONDITIONAL, 'flowers64')
     start_options = options | override_length(start_step_count)
     start = Experiment(DCGAN_CONFIG, start_options, start_data, is_baseline=True)
     return Table(rows, COLUMNS, (1,), TRAINING_SECONDS, start)

@@ -1,10 +1,9 @@
 """The tables of the projected model, without and with labels."""
 
-from experiments import Experiment, Options, Table
-from photo_tables import COLUMNS, DCGAN_CONFIG, build_gdpp_rows, override_photo_run
+from experiments import Experiment, Table
+from photo_tables import COLUMNS, CONDITIONAL, DCGAN_CONFIG, build_gdpp_rows, override_photo_run
 
 PROJECTED_CONFIG = 'gdpp/projected-gdpp_folder-cpu.py'
-_CONDITIONAL: Options = {'model.num_classes': 'auto'}
 
 
 def _build_class_columns(rarest_class: str) -> dict[str, tuple[str, str]]:
@@ -22,14 +21,14 @@ def _build_64_pixel_table() -> Table:
     rows = {
         'DCGAN': Experiment(DCGAN_CONFIG, options, data),
         'Projected': Experiment(PROJECTED_CONFIG, options, data),
-        'Conditional': Experiment(PROJECTED_CONFIG, options | _CONDITIONAL, data),
+        'Conditional': Experiment(PROJECTED_CONFIG, options | CONDITIONAL, data),
     }
     return Table(rows, _build_class_columns('daisy'), (1,), max_seconds=600)
 
 
 def _build_long_tailed_table(data: str, balanced_data: str, rarest_class: str) -> Table:
     """Return label projection without and with GDPP, scored on the balanced data."""
-    options = override_photo_run(32) | _CONDITIONAL
+    options = override_photo_run(32) | CONDITIONAL
     rows = {
         name: Experiment(PROJECTED_CONFIG, options, data, name == 'No GDPP', balanced_data)
         for name in ('No GDPP', 'GDPP')
@@ -38,13 +37,12 @@ def _build_long_tailed_table(data: str, balanced_data: str, rarest_class: str) -
 
 
 def _build_conditional_table() -> Table:
-    options = override_photo_run(32) | _CONDITIONAL
-    configs = {
-        'LD-GAN': 'ldgan/ldgan-cond_folder.py',
-        'StyleGAN2': 'gdpp/stylegan2-gdpp_folder.py',
+    options = override_photo_run(32) | CONDITIONAL
+    rows = {
+        'LD-GAN': Experiment('ldgan/ldgan-cond_folder.py', override_photo_run(64), 'flowers64'),
+        'StyleGAN2': Experiment('gdpp/stylegan2-gdpp_folder.py', options, 'flowers64'),
     }
-    rows = {name: Experiment(config, options, 'flowers64') for name, config in configs.items()}
-    return Table(rows, _build_class_columns('daisy'), (1,), max_seconds=240)
+    return Table(rows, _build_class_columns('daisy'), (1,), max_seconds=480)
 
 
 PROJECTED_TABLES = {

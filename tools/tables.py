@@ -15,6 +15,7 @@ PAPER_FORM = {'default_hooks.gdpp': {'form': 'paper'}}
 VAE_CONFIG = 'gdpp/vae-gdpp_stacked-mnist.py'
 ABLATIONS = ('determinant', 'magnitude', 'structure', 'unnormalized')
 MIXTURE_HEAD_OPTIONS: Options = {'num_features': 16, 'ridge': 1.0}
+DIGIT_METRICS = [{'type': 'FeatureMetrics', 'features': 'classifier', 'fake_nums': 1500}]
 
 MIXTURE_COLUMNS = {
     'Modes': ('mixture/modes', '.1f'),
@@ -143,6 +144,24 @@ TABLES = {
             'Classes': ('classes/modes', '.1f'),
             'Feature distance': ('classifier-2000/fid', '.0f'),
         },
+    ),
+    'digit-features': Table(
+        {
+            name: Experiment(
+                'gdpp/dcgan-gdpp_digits.py',
+                {'val_evaluator.metrics': DIGIT_METRICS, 'train_cfg.val_interval': 10**9}
+                | override_gdpp_hook(features=features),
+            )
+            for name, features in (('Own', 'discriminator'), ('Pretrained', 'resnet18.tv_in1k'))
+        },
+        {
+            'Feature distance': ('classifier-1500/fid', '.1f'),
+            'Coverage': ('classifier-1500/coverage', '.2f'),
+            'Recall': ('classifier-1500/recall', '.2f'),
+            'Steps': ('steps', '.0f'),
+        },
+        (1,),
+        max_seconds=120,
     ),
     'stacked-mnist': Table(
         build_ldgan_variants('gdpp/dcgan-gdpp_stacked-mnist.py', ''), STACKED_MNIST_COLUMNS

@@ -34,4 +34,6 @@ optim_wrapper = dict(
     discriminator=dict(optimizer=dict(type='Adam', lr=2e-4, betas=(0.0, 0.99), fused=True)),
 )
 # The ratio is lower than beside a pixel discriminator, because these critics are informative.
-default_hooks = dict(gdpp=dict(type='GDPPHook', features='shared', pretrained=dict(ratio=3)))
+default_hooks = dict(
+    gdpp=dict(type='GDPPHook', features='shared', pretrained=dict(ratio=3, class_guidance=2.5))
+)

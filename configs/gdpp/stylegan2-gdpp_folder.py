@@ -31,13 +31,20 @@ model = dict(
         g_reg_weight=2 * 4,
     ),
 )
+# The pretrained term dominates the generator's gradient, and is stable at this high a rate.
 optim_wrapper = dict(
     constructor='MultiOptimWrapperConstructor',
-    generator=dict(optimizer=dict(type='Adam', lr=2.5e-3, betas=(0.0, 0.99), fused=True)),
+    generator=dict(optimizer=dict(type='Adam', lr=3e-2, betas=(0.0, 0.99), fused=True)),
     discriminator=dict(optimizer=dict(type='Adam', lr=2.5e-3, betas=(0.0, 0.99), fused=True)),
 )
 train_dataloader = dict(batch_size=16)
 default_hooks = dict(
-    gdpp=dict(type='GDPPHook', features=['discriminator', 'resnet18.tv_in1k']),
+    gdpp=dict(
+        type='GDPPHook',
+        features=['discriminator', 'resnet18.tv_in1k'],
+        pretrained=dict(class_guidance=3),  # It applies with model.num_classes.
+    ),
     augment=dict(type='DiffAugmentHook'),
 )
+# The overrides of `mmgdpp compare`'s variant without GDPP: StyleGAN2's usual rate.
+baseline = {'optim_wrapper.generator.optimizer.lr': 2.5e-3}

@@ -26,38 +26,46 @@ class ClassTarget:
         image_moment: Σ u uᵀ over those extended mean rows u, ``[D + 1, D + 1]``.
         class_sizes: The number of distinct images in each class, ``[C]``.
         device: The device of the generated rows.
+        guidance: The factor by which a generated class's offset from the pooled mean is to exceed
+            the real one. The target covariance stays the real one.
     """
 
     def __init__(
-        self, class_sums: Tensor, image_moment: Tensor, class_sizes: Tensor, device: torch.device
+        self,
+        class_sums: Tensor,
+        image_moment: Tensor,
+        class_sizes: Tensor,
+        device: torch.device,
+        guidance: float = 1,
     ) -> None:
         counts = class_sums[:, -1:]
         self._fractions, self._means = counts / counts.sum(), class_sums / counts.clamp_min(1e-9)
         pooled_mean = class_sums.sum(0) / counts.sum()
         shrinkage = (class_sizes / (class_sizes + PRIOR_IMAGE_COUNT))[:, None]
-        self._exact_offsets = (self._means - pooled_mean) * shrinkage
+        self._real_offsets = (self._means - pooled_mean) * shrinkage
         within = (image_moment - class_sums.T @ self._means)[:-1, :-1] / counts.sum()
         scale = within.diagonal().clamp_min(0).sqrt()
         scale = 1 / (scale + 0.1 * scale.mean() + 1e-3 * pooled_mean[:-1].abs().mean() + 1e-12)
         ridge = RIDGE * torch.eye(len(scale))
         factor = torch.linalg.cholesky(within * scale.outer(scale) + ridge)
         whitening = torch.linalg.solve_triangular(factor, scale.diag(), upper=False).T
+        offsets = guidance * self._real_offsets[:, :-1]
         self._offsets, self._pooled_mean, self._whitening = (
-            x.float().to(device) for x in (self._exact_offsets[:, :-1], pooled_mean[:-1], whitening)
+            x.float().to(device) for x in (offsets, pooled_mean[:-1], whitening)
         )
 
     def center_moment(self, real_moment: Tensor) -> Tensor:
-        """Convert the second moment of the real rows to that of ``center_rows``."""
-        weighted_offsets = self._fractions * self._exact_offsets
+        """Convert the second moment of the real rows to that without their classes' offsets."""
+        weighted_offsets = self._fractions * self._real_offsets
         cross = weighted_offsets.T @ self._means
-        return real_moment - cross - cross.T + weighted_offsets.T @ self._exact_offsets
+        return real_moment - cross - cross.T + weighted_offsets.T @ self._real_offsets
 
     def center_rows(self, rows: Tensor, labels: Tensor) -> Tensor:
-        """Subtract from each of ``rows`` ``[B * P, D]`` its class's offset from the pooled mean."""
+        """Subtract from each of generated ``rows`` ``[B * P, D]`` its class's target offset."""
         return (rows.unflatten(0, (len(labels), -1)) - self._offsets[labels, None]).flatten(0, 1)
 
     def compute_errors(self, centered_rows: Tensor, image_count: int) -> Tensor:
-        """Compute each image's whitened difference from its class's real mean, ``[B, D]``."""
+        """Compute each image's whitened difference from its class's target mean, ``[B, D]``."""
         means = centered_rows.unflatten(0, (image_count, -1)).mean(1)
         return (means - self._pooled_mean) @ self._whitening
 

@@ -53,6 +53,8 @@ class PretrainedKernel:
             the oscillation that the moving average's lag causes.
         pixel_stages: Whether to add the stages of ``extract_pixel_stages``.
         class_weight: The weight of the class means' divergence, relative to the moments'.
+        class_guidance: The factor on each class's or cluster's offset from the pooled mean. Above
+            1, samples are more typical of their class, as with classifier-free guidance.
         **network_options: As for ``FrozenNetwork``.
 
     Attributes:
@@ -81,6 +83,7 @@ class PretrainedKernel:
         batch_weight: Annotated[float, require_number(0, 1)] = 0.25,
         pixel_stages: bool = True,
         class_weight: NonNegativeFloat = 1,
+        class_guidance: Annotated[float, require_number(0, 10)] = 1,
         **network_options: Any,
     ) -> None:
         check_pretrained_options(network_options)
@@ -100,7 +103,8 @@ class PretrainedKernel:
         self.num_classes, self.is_clustered = num_classes or num_clusters, num_clusters > 0
         self.distributed, self.max_samples = distributed, max_samples
         self.epsilon, self.decay, self.batch_weight = epsilon, decay, batch_weight
-        self.pixel_stages, self.class_weight = pixel_stages, class_weight
+        self.pixel_stages = pixel_stages
+        self.class_weight, self.class_guidance = class_weight, class_guidance
         self.statistics: RealStatistics = {}
         self._targets: list[StageTarget] = []
 
@@ -173,7 +177,9 @@ class PretrainedKernel:
         if self.num_classes:
             [sizes] = statistics['class_sizes']
             pairs = zip(statistics['class_sums'], statistics['image_moments'], strict=True)
-            self._class_targets = [ClassTarget(*pair, sizes, device) for pair in pairs]
+            self._class_targets = [
+                ClassTarget(*pair, sizes, device, self.class_guidance) for pair in pairs
+            ]
             moments = list(map(ClassTarget.center_moment, self._class_targets, moments))
         epsilons = [self.epsilon] * network_stage_count + [PIXEL_EPSILON] * 2
         self._targets = [

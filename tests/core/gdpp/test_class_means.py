@@ -62,22 +62,29 @@ def test_absent_class_average_is_unchanged():
     assert average.tolist() == [[0.5, 0.5, 8.5], [1, 1, 1], [1, 1, 1]]
 
 
-def build_regularizer():
+def build_regularizer(**options):
     labels = torch.repeat_interleave(torch.tensor([100, 30, 20]))
     images = COLORS[labels] + 0.1 * torch.randn(len(labels), 3, 8, 8)
-    regularizer = GDPPRegularizer(1, features=nn.AvgPool2d(4), input_size=8, num_classes=3)
+    regularizer = GDPPRegularizer(
+        1, features=nn.AvgPool2d(4), input_size=8, num_classes=3, **options
+    )
     return regularizer.fit(zip(images.split(50), labels.split(50), strict=True))
 
 
-def test_gdpp_only_training_learns_classes_and_resumes():
-    regularizer, colors = build_regularizer(), torch.zeros(3, 3, 1, 1, requires_grad=True)
+@pytest.mark.parametrize('guidance', [0, 1, 2])
+def test_gdpp_only_training_learns_guided_class_means_and_resumes(guidance):
+    regularizer = build_regularizer(class_guidance=guidance)
+    colors = torch.zeros(3, 3, 1, 1, requires_grad=True)
     optimizer, labels = torch.optim.Adam([colors], 0.03, (0.0, 0.9)), torch.arange(12) % 3
-    for _ in range(60):
+    for _ in range(80):
         optimizer.zero_grad()
         regularizer(colors[labels] + 0.1 * torch.randn(12, 3, 8, 8), labels=labels).backward()
         optimizer.step()
-    assert (colors - COLORS).abs().max() < 0.2
-    resumed = build_regularizer()
+    pooled_color = (100 * COLORS[0] + 30 * COLORS[1] + 20 * COLORS[2]) / 150
+    shrinkage = torch.tensor([100 / 102, 30 / 32, 20 / 22])[:, None, None, None]
+    expected = pooled_color + guidance * shrinkage * (COLORS - pooled_color)
+    assert (colors - expected).abs().max() < 0.2
+    resumed = build_regularizer(class_guidance=guidance)
     resumed.load_state_dict(regularizer.state_dict())
     losses = []
     for module in (regularizer, resumed):
