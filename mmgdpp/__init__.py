@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .core.lda.loss import LDGANLoss
     from .core.lda.update_schemes import FixedScheme, LogScheme
 
-__version__ = '0.7.0'
+__version__ = '0.8.0'
 __all__ = [
     'DiffAugment',
     'DynamicBalancer',
