@@ -34,6 +34,7 @@ optim_wrapper = dict(
     discriminator=dict(optimizer=dict(type='Adam', lr=2e-4, betas=(0.0, 0.99), fused=True)),
 )
 # The ratio is lower than beside a pixel discriminator, because these critics are informative.
+# The guidance applies with model.num_classes.
 default_hooks = dict(
     gdpp=dict(type='GDPPHook', features='shared', pretrained=dict(ratio=3, class_guidance=2.5))
 )

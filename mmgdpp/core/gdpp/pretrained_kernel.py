@@ -53,8 +53,8 @@ class PretrainedKernel:
             the oscillation that the moving average's lag causes.
         pixel_stages: Whether to add the stages of ``extract_pixel_stages``.
         class_weight: The weight of the class means' divergence, relative to the moments'.
-        class_guidance: The factor on each class's or cluster's offset from the pooled mean. Above
-            1, samples are more typical of their class, as with classifier-free guidance.
+        class_guidance: The factor on each class's offset from the pooled mean. Above 1, samples
+            are more typical of their class. Clusters ignore it: they would become stereotypes.
         **network_options: As for ``FrozenNetwork``.
 
     Attributes:
@@ -103,8 +103,8 @@ class PretrainedKernel:
         self.num_classes, self.is_clustered = num_classes or num_clusters, num_clusters > 0
         self.distributed, self.max_samples = distributed, max_samples
         self.epsilon, self.decay, self.batch_weight = epsilon, decay, batch_weight
-        self.pixel_stages = pixel_stages
-        self.class_weight, self.class_guidance = class_weight, class_guidance
+        self.pixel_stages, self.class_weight = pixel_stages, class_weight
+        self.class_guidance = 1 if self.is_clustered else class_guidance
         self.statistics: RealStatistics = {}
         self._targets: list[StageTarget] = []
 

@@ -64,3 +64,12 @@ def test_missing_labels_and_classes_with_clusters_are_rejected():
         regularizer(images)
     with pytest.raises(InputError, match='Remove `num_classes`'):
         build_regularizer(num_clusters=2, num_classes=2)
+
+
+def test_clusters_ignore_class_guidance():
+    images, labels, losses = torch.rand(32, 3, 8, 8) * 2 - 1, torch.arange(16) % 2, []
+    for guidance in (1, 3):
+        torch.manual_seed(0)
+        regularizer = build_regularizer(num_clusters=2, class_guidance=guidance).fit([images])
+        losses.append(regularizer(images[:16], labels=labels))
+    assert torch.equal(*losses)
