@@ -25,6 +25,8 @@ CONFIG_OPTIONS = {
     },
     'gdpp/stylegan2-gdpp_folder.py': {
         **GDPP_OPTIONS,
+        # Equalized learning rates are too slow for so short a run.
+        'optim_wrapper.generator.optimizer.lr': 0.05,
         'model.generator.num_mlps': 1,
         'model.loss_config.g_reg_weight': 0,
         'default_hooks.augment': None,

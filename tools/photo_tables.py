@@ -110,10 +110,7 @@ PHOTO_TABLES = {
     ),
     'flowers-wgangp': build_equal_time_table('gdpp/wgangp-gdpp_folder.py'),
     'flowers-pggan': build_equal_time_table('gdpp/pggan-gdpp_folder.py', SHORT_PGGAN_SCHEDULE),
-    'flowers-stylegan2': build_equal_time_table(
-        'gdpp/stylegan2-gdpp_folder.py',
-        {'width': 8, 'optim_wrapper.generator.optimizer.lr': 2.5e-3},
-    ),
+    'flowers-stylegan2': build_equal_time_table('gdpp/stylegan2-gdpp_folder.py', {'width': 8}),
     'flowers-vae': build_equal_time_table('gdpp/vae-gdpp_folder.py'),
     'flowers-ldgan': build_equal_time_table('ldgan/ldgan-gdpp_folder.py'),
     'repair': build_fine_tuning_table('flowers64_two', 12_000),

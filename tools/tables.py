@@ -161,7 +161,7 @@ TABLES = {
             'Steps': ('steps', '.0f'),
         },
         (1,),
-        max_seconds=120,
+        max_seconds=90,
     ),
     'stacked-mnist': Table(
         build_ldgan_variants('gdpp/dcgan-gdpp_stacked-mnist.py', ''), STACKED_MNIST_COLUMNS

@@ -50,7 +50,7 @@ UPSTREAM_TABLES = {
     'mmagic-wgangp': _build_table(
         'wgan-gp/wgangp_GN_1xb64-160kiters_celeba-cropped-128x128.py',
         {'out_scale': 32, 'width': 8},
-        {'in_scale': 32, 'width': 2},  # Each generator update takes five of this critic.
+        {'in_scale': 32, 'width': 8},
     ),
     'mmagic-pggan': _build_table(
         'pggan/pggan_8xb4-12Mimgs_celeba-cropped-128x128.py',

@@ -31,10 +31,10 @@ model = dict(
         g_reg_weight=2 * 4,
     ),
 )
-# The pretrained term dominates the generator's gradient, and is stable at this high a rate.
+# A generator rate of 0.03 learns faster with pretrained GDPP at width=8, but diverges at 16.
 optim_wrapper = dict(
     constructor='MultiOptimWrapperConstructor',
-    generator=dict(optimizer=dict(type='Adam', lr=3e-2, betas=(0.0, 0.99), fused=True)),
+    generator=dict(optimizer=dict(type='Adam', lr=2.5e-3, betas=(0.0, 0.99), fused=True)),
     discriminator=dict(optimizer=dict(type='Adam', lr=2.5e-3, betas=(0.0, 0.99), fused=True)),
 )
 train_dataloader = dict(batch_size=16)
@@ -46,5 +46,3 @@ default_hooks = dict(
     ),
     augment=dict(type='DiffAugmentHook'),
 )
-# The overrides of `mmgdpp compare`'s variant without GDPP: StyleGAN2's usual rate.
-baseline = {'optim_wrapper.generator.optimizer.lr': 2.5e-3}
