@@ -39,6 +39,7 @@ def _build_long_tailed_table(data: str, balanced_data: str, rarest_class: str) -
 def _build_conditional_table() -> Table:
     options = override_photo_run(32) | CONDITIONAL
     options |= {'width': 8, 'optim_wrapper.generator.optimizer.lr': 0.01}
+    options['default_hooks.gdpp.pretrained.class_guidance'] = 3
     rows = {
         'LD-GAN': Experiment('ldgan/ldgan-cond_folder.py', override_photo_run(64), 'flowers64'),
         'StyleGAN2': Experiment('gdpp/stylegan2-gdpp_folder.py', options, 'flowers64'),

@@ -31,7 +31,6 @@ model = dict(
         g_reg_weight=2 * 4,
     ),
 )
-# A generator rate of 0.03 learns faster with pretrained GDPP at width=8, but diverges at 16.
 optim_wrapper = dict(
     constructor='MultiOptimWrapperConstructor',
     generator=dict(optimizer=dict(type='Adam', lr=2.5e-3, betas=(0.0, 0.99), fused=True)),
@@ -39,10 +38,6 @@ optim_wrapper = dict(
 )
 train_dataloader = dict(batch_size=16)
 default_hooks = dict(
-    gdpp=dict(
-        type='GDPPHook',
-        features=['discriminator', 'resnet18.tv_in1k'],
-        pretrained=dict(class_guidance=3),  # It applies with model.num_classes.
-    ),
+    gdpp=dict(type='GDPPHook', features=['discriminator', 'resnet18.tv_in1k']),
     augment=dict(type='DiffAugmentHook'),
 )

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 from helpers import MODEL_KINDS, build_config, build_options, get_error_message, train_model
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from mmagic.registry import HOOKS
 from mmengine.hooks import Hook, LoggerHook
@@ -177,6 +177,7 @@ def test_misspelled_key_is_never_ignored(data, valid_overrides, photos):
     kind, key, value = data.draw(st.sampled_from(valid_overrides))
     parts = key.split('.')
     index = data.draw(st.sampled_from([i for i, part in enumerate(parts) if not part.isdecimal()]))
+    assume((parts[0], index, parts[2:]) != ('default_hooks', 1, ['type']))  # That adds a hook.
     position = data.draw(st.integers(0, len(parts[index]) - 1))
     replacement = data.draw(st.sampled_from(['', 2 * parts[index][position]]))
     parts[index] = parts[index][:position] + replacement + parts[index][position + 1 :]
