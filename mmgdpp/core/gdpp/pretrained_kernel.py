@@ -264,13 +264,19 @@ class PretrainedKernel:
         return (self.average / self.average[-1]).lerp(batch, self.batch_weight)[:-1]
 
 
-def check_pretrained_options(names: Iterable[str]) -> None:
-    """Raise ``InputError`` unless ``names`` are options of the term on pretrained features."""
-    parameters = [
+def list_pretrained_options() -> list[str]:
+    """Return the names of the options of the term on pretrained features."""
+    return [
+        'weight',
+        'ratio',
         *list(inspect.signature(PretrainedKernel).parameters)[4:-1],
         *list(inspect.signature(FrozenNetwork).parameters)[1:],
     ]
-    valid_names = ['weight', 'ratio', *parameters]
+
+
+def check_pretrained_options(names: Iterable[str]) -> None:
+    """Raise ``InputError`` unless ``names`` are among ``list_pretrained_options``."""
+    valid_names = list_pretrained_options()
     if unknown_names := [name for name in names if name not in valid_names]:
         raise InputError(
             f'GDPP on pretrained features has no option {unknown_names[0]!r}. '

@@ -7,12 +7,14 @@ from typing import Any
 from mmagic import registry
 from torch.utils.data import DataLoader
 
+from mmgdpp.core.gdpp.pretrained_kernel import list_pretrained_options
 from mmgdpp.engine.config import schema
 from mmgdpp.engine.config.model_validation import check_model
 from mmgdpp.engine.config.optimizer_validation import check_optimization
 from mmgdpp.engine.config.options import (
     check_component,
     check_options,
+    check_spelling,
     list_entries,
     raise_unknown_key,
 )
@@ -83,6 +85,10 @@ def _check_hooks(config: Mapping[str, Any]) -> None:
             hooks.append((f'default_hooks.{name}', hook))
     for key, hook in hooks:
         check_component(hook, key, registry.HOOKS, None, ['priority'])
+        if isinstance(hook, Mapping) and hook.get('type') == 'GDPPHook':
+            check_spelling(hook, ['features', 'pretrained', 'type'], key)
+            valid_options = dict.fromkeys(list_pretrained_options(), Any)
+            check_options(hook.get('pretrained') or {}, valid_options, f'{key}.pretrained')
 
 
 def _check_stage(config: Mapping[str, Any], stage: str) -> None:
