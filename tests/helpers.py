@@ -69,6 +69,8 @@ def build_options(kind):
 
 def build_config(kind, data, options=None):
     cfg = plugin.load_config(f'mmgdpp::{MODEL_KINDS[kind][0]}', build_options(kind), str(data))
+    if not cfg.default_hooks.get('gdpp'):  # A dict cannot be merged into None.
+        cfg.default_hooks.pop('gdpp', None)
     cfg.merge_from_dict(copy.deepcopy(options or {}))
     return cfg
 
